@@ -9,6 +9,7 @@
 #include "output/terminal.h"
 #include "state/standing.h"
 #include "util/file.h"
+#include "util/watch.h"
 
 struct report report_begin(const struct options *options, const struct plan *plan)
 {
@@ -46,7 +47,7 @@ static void print(const struct options *options, const struct news *news)
 {
 	const char *shown = render(options->format, news, terminal_has_colour(stdout));
 
-	if (!write_patiently(STDOUT_FILENO, shown, runner_interrupted) && errno != EPIPE)
+	if (!write_patiently(STDOUT_FILENO, shown, watch_interrupted) && errno != EPIPE)
 		complain("warning: the report was not written: standard output: %s",
 			 strerror(errno));
 }

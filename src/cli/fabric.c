@@ -5,9 +5,10 @@
 #include "fabric/judge.h"
 #include "fabric/live.h"
 #include "node/system.h"
-#include "runner/watch.h"
+#include "state/store.h"
 #include "util/clock.h"
 #include "util/file.h"
+#include "util/watch.h"
 
 static struct {
 	const char *from, *expect, *save;
@@ -92,6 +93,26 @@ static bool discover(struct ib_subnet *subnet, struct error *error)
 	return text && dump_parse(text, "the discovered subnet", subnet, error);
 }
 
+static void examine_counters(const struct options *options, const struct plan *plan,
+			     const struct ib_subnet *subnet, struct results *results)
+{
+	struct store store = store_open(site_state_folder(options), system_boot_id(&plan->root));
+	const char *name = fmt("fabric-%s", subnet->origin);
+	json_auto_t *before = store_load(&store, name);
+	struct counters_source source = {
+		.read = live_read_counters,
+		.user = &own.live,
+		.record = before,
+		.watch = own.watch,
+		.deadline = own.live.deadline,
+		.thresholds = &plan->thresholds,
+	};
+	json_auto_t *after = examine_errors(subnet, &source, results);
+
+	if (after)
+		store_save(&store, name, after);
+}
+
 static void examine(const struct options *options, const struct plan *plan,
 		    const struct ib_subnet *subnet, const struct ib_subnet *earlier,
 		    struct report *report)
@@ -120,13 +141,7 @@ static void examine(const struct options *options, const struct plan *plan,
 		else if (check == &ib_errors && own.from)
 			*PUSH(results) = result_new(STATUS_SKIP, "ports", "a dump has no counters");
 		else if (check == &ib_errors)
-			examine_errors(subnet,
-				       &(struct counters_source){
-					       live_read_counters, &own.live,
-					       store_open(site_state_folder(options),
-							  system_boot_id(&plan->root)),
-					       own.watch, own.live.deadline, &plan->thresholds },
-				       &results);
+			examine_counters(options, plan, subnet, &results);
 		fabric_judge(&plan->thresholds, check, report->host, results, &report->results);
 	}
 }

@@ -7,6 +7,7 @@
 #include "state/standing.h"
 #include "util/clock.h"
 #include "util/units.h"
+#include "util/watch.h"
 
 /* A run that has used up its time, or was told to stop, still gets this long to post. */
 static const double last_post_seconds = 2;
@@ -108,10 +109,10 @@ void outbox_send(const struct options *options, struct outbox outbox, double sec
 {
 	struct http_settings settings = options->post;
 
-	if (runner_interrupted())
+	if (watch_interrupted())
 		seconds_left = 0;
 	else
-		settings.should_stop = runner_interrupted;
+		settings.should_stop = watch_interrupted;
 	EACH(mail, outbox) {
 		struct error error;
 

@@ -12,6 +12,7 @@
 #include "cluster/brief.h"
 #include "result/encoding.h"
 #include "util/clock.h"
+#include "util/watch.h"
 
 static const double heartbeat_seconds = 1;
 static const double signal_poll_seconds = 0.1;
@@ -63,7 +64,7 @@ static json_t *pass_on(json_t *message)
 	json_t *order = NULL;
 
 	answer(message);
-	while (!order && !team_is_over(self.team) && !runner_interrupted())
+	while (!order && !team_is_over(self.team) && !watch_interrupted())
 		order = team_await_until(self.team, now() + signal_poll_seconds);
 	self.owes_answer = order != NULL;
 	return order;
@@ -97,7 +98,7 @@ static void run_checks(struct plan *plan, const json_t *order)
 	/* The runner takes the signals for itself, and the team must hear of one too. */
 	sigprocmask(SIG_SETMASK, NULL, &before);
 	runner_run(plan, &self.report);
-	if (runner_interrupted())
+	if (watch_interrupted())
 		raise(SIGTERM);
 	if (!self.has_reported)
 		answer(json_object());

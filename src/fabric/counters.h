@@ -3,8 +3,8 @@
 
 #include "fabric/subnet.h"
 #include "result/result.h"
-#include "state/store.h"
 #include "threshold/thresholds.h"
+#include "util/json.h"
 
 /* Each with its name in sysfs, its width in bits, and libibmad's name for its field. */
 #define IB_COUNTERS(X)                                    \
@@ -33,12 +33,12 @@ struct counters_source {
 	bool (*read)(void *user, struct ib_ports ports, struct counters *counters,
 		     struct error *error);
 	void *user;
-	struct store store; /* keeps the last run's readings */
-	double watch;       /* seconds between two readings of all ports; 0 for one reading */
+	const json_t *record; /* the last run's readings, or NULL */
+	double watch;         /* seconds between two readings of all ports; 0 for one reading */
 	double deadline;
 	const struct thresholds *thresholds;
 };
 
-/* In errors.c. */
-void examine_errors(const struct ib_subnet *subnet, struct counters_source *source,
-		    struct results *results);
+/* In errors.c. Returns the record for the next run, or NULL if a reading failed. */
+json_t *examine_errors(const struct ib_subnet *subnet, struct counters_source *source,
+		       struct results *results);

@@ -5,11 +5,10 @@
 #include "fabric/checks.h"
 #include "fabric/counters.h"
 #include "fabric/findings.h"
-#include "runner/runner.h"
-#include "runner/watch.h"
 #include "threshold/judge.h"
 #include "util/clock.h"
 #include "util/units.h"
+#include "util/watch.h"
 
 /* Limits are on the growth within this time. That of a longer one is scaled down to it. */
 static const double window_seconds = 3600;
@@ -104,7 +103,7 @@ static bool watch(struct counters_source *source, struct history *histories, siz
 	}
 	if (!ports.count)
 		return true;
-	while (now() < end && !runner_interrupted())
+	while (now() < end && !watch_interrupted())
 		watch_wait(NULL, end);
 	is_whole = source->read(source->user, ports, later, error);
 	for (size_t i = 0; i < ports.count; i++) {
@@ -228,11 +227,10 @@ static void report_growth(const struct thresholds *thresholds, const struct hist
 		   "see whether it restarted or overheats, before its cables", results);
 }
 
-void examine_errors(const struct ib_subnet *subnet, struct counters_source *source,
-		    struct results *results)
+json_t *examine_errors(const struct ib_subnet *subnet, struct counters_source *source,
+		       struct results *results)
 {
-	const char *name = fmt("fabric-%s", subnet->origin);
-	json_auto_t *record = store_load(&source->store, name);
+	const json_t *record = source->record;
 	const size_t count = 2 * subnet->cables.count;
 	struct history *histories = keep(count, sizeof(*histories));
 	struct counters *counters = keep(count, sizeof(*counters));
@@ -252,11 +250,8 @@ void examine_errors(const struct ib_subnet *subnet, struct counters_source *sour
 					  counters[i], now() - json_get_number(record, "time") };
 	is_whole = is_whole && watch(source, histories, count, &error);
 	report_growth(source->thresholds, histories, count, results);
-	if (!is_whole) {
-		*PUSH(*results) = result_new(STATUS_ERROR, "counters", "%s", error.text);
-		return;
-	}
-	json_decref(record);
-	record = record_of(histories, count);
-	store_save(&source->store, name, record);
+	if (is_whole)
+		return record_of(histories, count);
+	*PUSH(*results) = result_new(STATUS_ERROR, "counters", "%s", error.text);
+	return NULL;
 }

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "runner/watch.h"
 #include "util/child.h"
 #include "util/clock.h"
 #include "util/file.h"
+#include "util/watch.h"
 
 /* The worker's last line starts with this, and goes on with the reason if it failed. */
 static const char last_line[] = "!";

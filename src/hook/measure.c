@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "slurm/journal.h"
-#include "state/preempt.h"
 #include "util/clock.h"
+#include "util/watch.h"
 
 static const double vacancy_poll_seconds = 0.25;
 

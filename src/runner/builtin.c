@@ -9,8 +9,8 @@
 #include "node/fact.h"
 #include "result/encoding.h"
 #include "runner/run.h"
-#include "runner/watch.h"
 #include "util/clock.h"
+#include "util/watch.h"
 
 /* The worker holds the deadline for its own device workers, and needs time to say so. */
 static const double margin_seconds = 2;

@@ -12,10 +12,10 @@
 #include "runner/json_lines.h"
 #include "runner/nagios.h"
 #include "runner/run.h"
-#include "runner/watch.h"
 #include "threshold/judge.h"
 #include "util/clock.h"
 #include "util/trust.h"
+#include "util/watch.h"
 
 enum {
 	MAX_OUTPUT_BYTES = CHANNEL_MAX_BYTES,

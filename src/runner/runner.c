@@ -1,9 +1,9 @@
 #include "node/system.h"
 #include "runner/run.h"
-#include "runner/watch.h"
 #include "state/preempt.h"
 #include "threshold/judge.h"
 #include "util/clock.h"
+#include "util/watch.h"
 
 /* A passive check that is over sooner shows no progress. */
 static const double slow_seconds = 0.2;

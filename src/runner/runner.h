@@ -27,6 +27,3 @@ struct plan {
 
 /* Fills in the report's results, inventory and environment. No child outlives the call. */
 void runner_run(const struct plan *plan, struct report *report);
-
-/* Whether SIGINT, SIGTERM or SIGHUP has come since runner_run() began. In watch.c. */
-bool runner_interrupted(void);

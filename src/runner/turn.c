@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "runner/run.h"
-#include "runner/watch.h"
 #include "state/preempt.h"
 #include "util/clock.h"
+#include "util/watch.h"
 
 static const double turn_seconds = 120;
 static const double poll_seconds = 0.02;

@@ -5,8 +5,7 @@
 
 #include "util/clock.h"
 #include "util/keep.h"
-
-const char preempt_cause[] = "a job that is starting";
+#include "util/watch.h"
 
 static const double poll_seconds = 0.01;
 

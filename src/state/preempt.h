@@ -4,14 +4,8 @@
  */
 #pragma once
 
-#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
-
-#define PREEMPT_SIGNAL SIGRTMIN
-
-/* What such a run says it was cut short by. */
-extern const char preempt_cause[];
 
 /* Blocks PREEMPT_SIGNAL for the runner to find. True if this call is the one that took the lock. */
 bool preempt_allow(const char *folder);

@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "cluster/team.h"
-#include "runner/runner.h"
 #include "util/clock.h"
+#include "util/watch.h"
 
 static const int stop_signals[] = { SIGTERM, SIGINT, SIGHUP };
 static sigset_t held;
@@ -39,7 +39,7 @@ int team_stop_signal(void)
 	for (size_t i = 0; i < COUNT(stop_signals) && !caught; i++)
 		if (sigismember(&pending, stop_signals[i]))
 			caught = stop_signals[i];
-	if (!caught && runner_interrupted())
+	if (!caught && watch_interrupted())
 		caught = SIGTERM;
 	return caught;
 }

@@ -1,4 +1,4 @@
-#include "runner/watch.h"
+#include "util/watch.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -7,10 +7,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "runner/runner.h"
-#include "state/preempt.h"
 #include "util/clock.h"
 #include "util/process.h"
+
+const char preempt_cause[] = "a job that is starting";
 
 /* A process that holds a CUDA context takes a moment to die. One that takes longer is stuck. */
 static const double dying_seconds = 2;
@@ -80,7 +80,7 @@ const char *watch_signal(void)
 				   : "SIGHUP";
 }
 
-bool runner_interrupted(void)
+bool watch_interrupted(void)
 {
 	return watch_signal() != NULL;
 }
