@@ -11,6 +11,7 @@
 #include "node/snapshot.h"
 #include "node/system.h"
 #include "output/terminal.h"
+#include "util/process.h"
 
 /* Slurm kills a HealthCheckProgram after 60 s. */
 static const double level_timeouts[LEVEL_COUNT] = { 50, 300, 3600 };
@@ -21,8 +22,7 @@ static const char site_checks[] = SYSCONFDIR "/fabcheck/checks.d";
 /* A program that has not been installed, or has been moved, finds them beside itself. */
 static struct strings shipped_folders(void)
 {
-	const struct root machine = { 0 };
-	const char *program = root_resolve(&machine, "/proc/self/exe");
+	const char *program = process_program("/proc/self");
 	struct strings folders = { 0 };
 
 	if (program) {

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
-#include "slurm/gres.h"
+#include "hook/gres.h"
 #include "slurm/journal.h"
 #include "util/clock.h"
 

@@ -1,5 +1,4 @@
-/* Where Slurm is installed, by the slurmd above this process. Each is NULL if that does not tell.
- */
+/* Where Slurm is installed, by the slurmd above this process; NULL if that does not tell. */
 #pragma once
 
 /* Its SLURM_CONF, which a health check does not inherit. */

@@ -80,3 +80,26 @@ struct processes processes_all(void)
 	}
 	return all;
 }
+
+const char *process_program(const char *folder)
+{
+	char path[PATH_MAX];
+
+	return folder && realpath(fmt("%s/exe", folder), path) ? keep_string(path) : NULL;
+}
+
+struct strings process_strings(const char *folder, const char *name)
+{
+	FILE *file = folder ? fopen(fmt("%s/%s", folder, name), "re") : NULL;
+	struct strings strings = { 0 };
+	char *string = NULL;
+	size_t room = 0;
+
+	if (!file)
+		return strings;
+	while (getdelim(&string, &room, '\0', file) > 0)
+		*PUSH(strings) = keep_string(string);
+	free(string);
+	fclose(file);
+	return strings;
+}

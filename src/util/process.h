@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "util/keep.h"
+#include "util/text.h"
 
 enum {
 	PROCESS_NAME_LENGTH = 15 /* the kernel keeps no more */
@@ -26,3 +26,10 @@ bool process_read(pid_t pid, struct process *process);
 /* Whether the process that had this number and start time has yet to end. */
 bool process_lives(pid_t pid, unsigned long long started);
 struct processes processes_all(void);
+
+/* These take a process's folder, such as /proc/self, or NULL. They can wait for the process. */
+
+/* The path of its executable, or NULL. */
+const char *process_program(const char *folder);
+/* Its "cmdline" or "environ"; none if that cannot be read. */
+struct strings process_strings(const char *folder, const char *name);

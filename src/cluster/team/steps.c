@@ -12,6 +12,7 @@
 #include "slurm/control.h"
 #include "util/clock.h"
 #include "util/hostlist.h"
+#include "util/process.h"
 
 enum {
 	/* An srun costs the leader's node some megabytes, and the controller several requests. */
@@ -35,23 +36,12 @@ static const char task_variables[] =
 
 static bool read_own_command(struct strings *command, struct error *error)
 {
-	char *program = realpath("/proc/self/exe", NULL);
-	FILE *file = program ? fopen("/proc/self/cmdline", "re") : NULL;
-	char *word = NULL;
-	size_t room = 0;
+	const char *program = process_program("/proc/self");
 
-	if (!file) {
-		free(program);
+	*command = process_strings("/proc/self", "cmdline");
+	if (!program || !command->count)
 		return error_set(error, "cannot read /proc/self: %s", strerror(errno));
-	}
-	while (getdelim(&word, &room, '\0', file) > 0) {
-		const char *kept = keep_string(command->count ? word : program);
-
-		*PUSH(*command) = kept;
-	}
-	free(word);
-	free(program);
-	fclose(file);
+	command->at[0] = program;
 	return true;
 }
 

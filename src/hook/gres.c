@@ -1,4 +1,4 @@
-#include "slurm/gres.h"
+#include "hook/gres.h"
 
 #include "slurm/conf.h"
 #include "util/hostlist.h"
