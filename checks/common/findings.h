@@ -5,8 +5,6 @@
 
 #include "check.h"
 
-/* The subject of a result that is about no one part. */
-#define WHOLE_NODE "node"
 /* Marks the failures with which NCCL would not start at all. */
 #define NCCL_KEY "libnccl.so.2"
 

@@ -2,9 +2,10 @@
 #include <math.h>
 
 #include "bench/bench.h"
-#include "bench/collective_result.h"
 #include "gpus/gpus.h"
 #include "output/table.h"
+#include "result/collective.h"
+#include "threshold/collective.h"
 
 /* NCCL allocates more when a collective first connects its peers. */
 static const double spare_bytes = 1024.0 * 1024 * 1024;
@@ -114,7 +115,7 @@ static bool measure_point(struct series *series)
 	if (!measure(series, 0, iterations, true,
 		     options->verifies && !series->collective->exchanges))
 		return false;
-	point = collective_add_point(&series->result, size, apart,
+	point = collective_add_point(&series->result, size.bytes, size.count, apart,
 				     read_replies(series, size.bytes, true));
 	tag_number(point, "iterations", iterations);
 	series->was_shortened |= iterations < (double)options->iterations;
@@ -229,8 +230,10 @@ static void run_series(struct bench *bench, const struct collective *collective,
 		       const struct data_type *type, struct sizes sizes)
 {
 	struct series series = { bench, collective, type,
-				 collective_result(collective, type->name, bench_subject(bench),
-						   bench->options->root) };
+				 collective_result(
+					 collective->name, type->name, bench_subject(bench),
+					 collective->sums,
+					 collective_root(collective, bench->options->root)) };
 	const char *subject = series.result.subject;
 	const double buffers = (double)collective_buffers(collective);
 	struct sizes fitting = { sizes.at };

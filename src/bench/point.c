@@ -46,7 +46,7 @@ void point_choose_members(const struct bench *bench, bool (*can)(const struct fl
 		    !(members[1] && same(node->machine, members[1]->machine)))
 			strings_add(&idle, fleet->team->members[node->rank].host);
 	if (idle.count)
-		bench_skip(bench, NULL, fleet_names(idle),
+		bench_skip(bench, NULL, subject_of_hosts(idle),
 			   "it takes the first two nodes that have the devices, and no others");
 }
 

@@ -5,7 +5,6 @@
 #include "cluster/ends.h"
 #include "cluster/reduce.h"
 #include "gpus/collective_check.h"
-#include "output/fold.h"
 #include "result/encoding.h"
 
 static const double opening_seconds = 60;
@@ -153,7 +152,7 @@ const char *bench_subject(const struct bench *bench)
 			if (bench->machines == 1)
 				strings_add(&names, gpu->name);
 	}
-	return bench->machines > 1 ? fleet_names(names) : fold_subjects(names);
+	return bench->machines > 1 ? subject_of_hosts(names) : subject_of_parts(names);
 }
 
 struct metric bench_conditions(const struct bench *bench)

@@ -7,7 +7,6 @@
 #include <stdio.h>
 
 #include "cluster/compare_facts.h"
-#include "output/fold.h"
 #include "util/hostlist.h"
 
 enum {
@@ -173,7 +172,7 @@ static void warn_of_minority(const struct comparison *comparison, const struct t
 		if (trait->may_be_local && (!usual || camp->nodes > 1))
 			continue;
 		usual = usual ? usual : topic->camps.at;
-		warn(comparison, trait, comparison->nodes.at[node].name, fold_subjects(subjects),
+		warn(comparison, trait, comparison->nodes.at[node].name, subject_of_parts(subjects),
 		     fmt("%s is %s, but %s on %zu of %zu nodes", noun_of(topic->first),
 			 value_of(camp), value_of(usual), usual->nodes, topic->nodes));
 	}

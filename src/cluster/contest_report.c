@@ -292,7 +292,7 @@ static void report_rest(const struct reckoning *reckoning)
 	}
 	if (passed.metrics.count)
 		fleet_add(fleet, NULL, passed);
-	common.message = fmt("undecided: it is so on %s alike", fleet_names(sharing));
+	common.message = fmt("undecided: it is so on %s alike", subject_of_hosts(sharing));
 	common.remedy = common_remedy;
 	fleet_judge(fleet, NULL, &common);
 	file(reckoning, NULL, common);

@@ -83,8 +83,8 @@ void fleet_excuse_common_loss(struct fleet *fleet)
 		node->worst = is_lost(fleet, node) ? node->worst_until_lost : node->worst;
 		node->is_in_doubt = true;
 	}
-	result = result_new(STATUS_FAIL, fleet_names(lost), "undecided: each of these %zu nodes %s",
-			    lost.count, fate);
+	result = result_new(STATUS_FAIL, subject_of_hosts(lost),
+			    "undecided: each of these %zu nodes %s", lost.count, fate);
 	result.check = FLEET_NAME;
 	result_remedy(&result, CAUSE_JOB, ACTION_CONFIGURE,
 		      "see that they were started, and check rank 0's address, link and firewall");

@@ -20,9 +20,6 @@
 #include "cluster/team.h"
 #include "runner/runner.h"
 
-/* The host of a result that blames no node, and the check that is about the nodes themselves. */
-#define FLEET_NAME "cluster"
-
 enum {
 	/* In a larger team, results that pass are summed up and not listed one by one. */
 	FLEET_MAX_DETAILED = 256
@@ -158,5 +155,3 @@ double fleet_setting(const struct fleet *fleet, const char *name, struct tags co
 bool fleet_rejects(const struct fleet *fleet, enum status status);
 /* Nothing speaks against it so far. */
 bool fleet_is_sound(const struct fleet *fleet, const struct fleet_node *node);
-/* "gpu[001-008]" */
-const char *fleet_names(struct strings names);

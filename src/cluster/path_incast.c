@@ -155,7 +155,7 @@ static const char *senders_of(const struct funnel *funnel)
 
 	for (size_t i = 1; i < funnel->count; i++)
 		*PUSH(names) = funnel->at[i]->remote.node->name;
-	return fleet_names(names);
+	return subject_of_hosts(names);
 }
 
 static void report_funnel(struct fleet *fleet, const struct funnel *funnel, struct metrics *range)

@@ -124,7 +124,7 @@ static const char *names_of(const struct group *group)
 
 	EACH(node, group->nodes)
 		*PUSH(names) = (*node)->name;
-	return fleet_names(names);
+	return subject_of_hosts(names);
 }
 
 /* `typical` is NAN where there is nothing to compare with. */

@@ -98,8 +98,3 @@ bool fleet_is_sound(const struct fleet *fleet, const struct fleet_node *node)
 	return !node->is_out && !node->is_in_doubt && node->worst != STATUS_ERROR &&
 	       !fleet_rejects(fleet, node->worst);
 }
-
-const char *fleet_names(struct strings names)
-{
-	return excerpt(hostlist_compress(names), 200);
-}

@@ -90,6 +90,11 @@ struct message_size collective_size(const struct collective *collective,
 	return size;
 }
 
+long collective_root(const struct collective *collective, long rank)
+{
+	return collective->root_sends || collective->root_receives ? rank : -1;
+}
+
 size_t collective_buffers(const struct collective *collective)
 {
 	return collective->adds_bias ? 3 : 2;

@@ -66,6 +66,8 @@ struct message_size collective_size(const struct collective *collective,
 /* The elements that a rank sends to the one `distance` after it. */
 size_t collective_piece(const struct collective *collective, const struct data_type *type,
 			size_t ranks, size_t count, size_t distance);
+/* That rank where the collective has a root, else -1. */
+long collective_root(const struct collective *collective, long rank);
 /* How many of the message's size a rank needs. */
 size_t collective_buffers(const struct collective *collective);
 /* Bus bandwidth over algorithm bandwidth. */

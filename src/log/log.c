@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "cluster/fleet.h"
 #include "log/reader.h"
 #include "result/groups.h"
 #include "util/clock.h"

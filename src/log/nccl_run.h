@@ -1,8 +1,8 @@
 /* One run of nccl-tests or rccl-tests, in whichever form it was written. */
 #pragma once
 
-#include "bench/collective_result.h"
 #include "log/reader.h"
+#include "result/collective.h"
 
 enum {
 	NCCL_WORD_BYTES = 16,

@@ -2,10 +2,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "cluster/fleet.h"
 #include "log/naming.h"
 #include "node/gpu.h"
-#include "output/fold.h"
+#include "threshold/collective.h"
 #include "util/hostlist.h"
 
 /* A board with four GPUs links them directly. */
@@ -51,7 +50,7 @@ static const char *name_gpus(const struct nccl_run *run)
 	if (cards == 1 && names.count)
 		return keep_text(names.at[0], strlen(names.at[0]) - strlen(" ()"));
 	if (cards && names.count == cards)
-		return fold_subjects(names);
+		return subject_of_parts(names);
 	return cards || run->ranks ? fmt("%.0f GPUs", cards ? (double)cards : run->ranks) : "GPUs";
 }
 
@@ -68,7 +67,7 @@ static void describe_ranks(struct context *context)
 	context->host = context->spans_nodes ? FLEET_NAME
 			: hosts.count        ? hosts.at[0]
 					     : run_host(context->reader, &run->run);
-	context->part = hosts.count > 1 ? fleet_names(hosts)
+	context->part = hosts.count > 1 ? subject_of_hosts(hosts)
 			: nodes > 1     ? run_host(context->reader, &run->run)
 					: name_gpus(run);
 	tag_number(conditions, "nodes", nodes ? nodes : NAN);
@@ -193,8 +192,7 @@ static bool add_points(const struct nccl_run *run, const struct nccl_series *ser
 	for (const struct nccl_row *row = series->rows; row < series->rows + series->count; row++) {
 		const struct placement first = isnan(row->apart.busbw) ? row->together : row->apart;
 		struct tags *point = collective_add_point(
-			result,
-			(struct message_size){ (size_t)fmax(row->count, 0), (size_t)row->size },
+			result, (size_t)row->size, (size_t)fmax(row->count, 0),
 			figures_of(run, first), figures_of(run, row->together));
 
 		if (run->layout.has_deviation) {
@@ -211,8 +209,10 @@ static struct result result_of(const struct context *context, const struct nccl_
 	const struct nccl_run *run = context->run;
 	const struct series_key *key = &series->key;
 	const struct data_type *type = data_type_named(key->type);
-	struct result result = collective_result(context->collective, type ? type->name : key->type,
-						 context->part, 0);
+	const struct collective *collective = context->collective;
+	struct result result =
+		collective_result(collective->name, type ? type->name : key->type, context->part,
+				  collective->sums, collective_root(collective, 0));
 	const bool was_verified = add_points(run, series, &result);
 
 	if (*key->redop && !same(key->redop, "sum") && !same(key->redop, "none"))

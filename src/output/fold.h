@@ -17,7 +17,5 @@ struct folds {
 struct folds fold_results(struct results results);
 /* In fold_fleet.c: the same for many nodes, whose names join the subject. Passes fold by check. */
 struct folds fold_fleet(const struct report *report);
-/* "mlx5_[0-2,4]:1", "GPUs 0-7", or the names one by one. */
-const char *fold_subjects(struct strings subjects);
 /* "h2d 54.1-55.3 GB/s, d2h 55 GB/s" */
 const char *fold_figures(struct metrics metrics);

@@ -49,7 +49,7 @@ static void print_line(const struct page *page, const struct fold *fold)
 	if (*metrics)
 		message = *message ? fmt("%s (%s)", metrics, message) : metrics;
 	print_head(page, fold);
-	print_padded(page->out, printable(fold_subjects(fold->subjects)),
+	print_padded(page->out, printable(subject_of_parts(fold->subjects)),
 		     *message ? page->subject_width : 0);
 	fprintf(page->out, "%s%s\n", *message ? "  " : "", printable(message));
 }
@@ -173,7 +173,7 @@ void write_text(FILE *out, const struct report *report, bool in_colour)
 	struct folds folds = is_fleet ? fold_fleet(report) : fold_results(report->results);
 
 	EACH(fold, folds) {
-		size_t subject = text_width(printable(fold_subjects(fold->subjects)));
+		size_t subject = text_width(printable(subject_of_parts(fold->subjects)));
 
 		if (text_width(fold->first->check) > page.check_width)
 			page.check_width = text_width(fold->first->check);

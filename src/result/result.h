@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <time.h>
 
+#include "result/subjects.h"
 #include "util/text.h"
 
 /* In rising order of weight: a run's status is the highest of its results'. */

@@ -81,7 +81,7 @@ static void write_results(FILE *out, struct folds folds)
 				fprintf(out, "<tr><td>%s<td>%s<td>%s<td>%s<td>%s\n",
 					html_badge(status),
 					markup_escape(excerpt(fold->first->check, 40)),
-					markup_escape(fold_subjects(fold->subjects)),
+					markup_escape(subject_of_parts(fold->subjects)),
 					markup_escape(fold_figures(fold->metrics)),
 					markup_escape(fold->first->message));
 	fputs("</table></div>\n", out);

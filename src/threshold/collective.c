@@ -1,47 +1,8 @@
-#include "bench/collective_result.h"
+#include "threshold/collective.h"
 
-#include <math.h>
-
+#include "result/sweep.h"
 #include "threshold/judge.h"
 #include "threshold/sweep_limits.h"
-
-static const char columns[] = "size:B count:elements type: redop: root: "
-			      "time:us algbw:GB/s busbw:GB/s wrong: "
-			      "in_place_time:us in_place_algbw:GB/s in_place_busbw:GB/s "
-			      "in_place_wrong:";
-
-struct result collective_result(const struct collective *collective, const char *type,
-				const char *gpus, long root)
-{
-	struct result result = result_new(STATUS_PASS, fmt("%s: %s", gpus, type), "%s", "");
-
-	result.check = collective->name;
-	result.sweep = sweep_new(type, "busbw", columns);
-	tag_text(&result.sweep->conditions, "type", type);
-	tag_text(&result.details, "type", type);
-	tag_text(&result.details, "redop", collective->sums ? "sum" : "none");
-	tag_number(&result.details, "root",
-		   collective->root_sends || collective->root_receives ? (double)root : -1);
-	return result;
-}
-
-struct tags *collective_add_point(struct result *result, struct message_size size,
-				  struct placement out_of_place, struct placement in_place)
-{
-	struct tags *point = PUSH(result->sweep->points);
-
-	tag_number(point, "size", (double)size.bytes);
-	tag_number(point, "count", (double)size.count);
-	tag_number(point, "time", out_of_place.microseconds);
-	tag_number(point, "algbw", out_of_place.algbw);
-	tag_number(point, "busbw", out_of_place.busbw);
-	tag_number(point, "wrong", out_of_place.wrong);
-	tag_number(point, "in_place_time", in_place.microseconds);
-	tag_number(point, "in_place_algbw", in_place.algbw);
-	tag_number(point, "in_place_busbw", in_place.busbw);
-	tag_number(point, "in_place_wrong", in_place.wrong);
-	return point;
-}
 
 static void add_peak(struct result *result)
 {
