@@ -3,7 +3,7 @@
 
 #include "common/findings.h"
 
-/* `wants` is a set of enum fleet_wants. */
+/* `wants` is a set of enum wants. */
 const struct check *agent_check(unsigned int wants);
 
 /* A worker that the leader can call, and what every request to it starts from. */

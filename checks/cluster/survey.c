@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "cluster/agent.h"
-#include "cluster/fleet.h"
 #include "hcas/rails.h"
 #include "job/nccl_socket.h"
 #include "node/system.h"
@@ -169,7 +168,7 @@ json_t *agent_survey(struct scope *scope, unsigned int wants, struct posts *post
 	json_t *json = json_pack("{s:b}", "uses_sockets", !has_rdma);
 	bool has_verbs_port = false;
 
-	if ((wants & FLEET_GPUS) || ((wants & FLEET_PORTS) && selection.ports.count))
+	if ((wants & WANT_GPUS) || ((wants & WANT_PORTS) && selection.ports.count))
 		ranks = ranks_open(scope);
 	/* With an EFA or iWARP port, sockets are what NCCL itself would use. */
 	EACH(port, selection.ports)
@@ -180,9 +179,9 @@ json_t *agent_survey(struct scope *scope, unsigned int wants, struct posts *post
 	json_put_text(json, "machine", system_boot_id(&scope->node.root));
 	json_put_text(json, "model", ranks.count ? ranks.at[0].gpu->model : NULL);
 	json_object_set_new(json, "gpus",
-			    survey_gpus(scope, ranks, wants & FLEET_EVERY_RANK, posts));
+			    survey_gpus(scope, ranks, wants & WANT_EVERY_RANK, posts));
 	json_object_set_new(json, "ports", survey_ports(scope, &selection, ranks, posts));
-	if (wants & FLEET_SOCKET)
+	if (wants & WANT_SOCKET)
 		json_object_set_new(json, "socket", survey_socket(scope, posts));
 	return json;
 }

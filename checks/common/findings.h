@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "check.h"
+#include "device/outcome.h"
 
 /* Marks the failures with which NCCL would not start at all. */
 #define NCCL_KEY "libnccl.so.2"
@@ -16,17 +17,7 @@ struct setting own_setting(struct scope *scope, const char *name);
 void report_skip(struct scope *scope, const char *subject, const char *format, ...) PRINTF(3, 4);
 /* Reports a finding that takes a device out of the checks that depend on this one. */
 void report_on(struct scope *scope, const char *key, struct result result);
-
-/* The skip, error or failure that an engine's fault amounts to. */
-struct result fault_result(const char *subject, const char *key, const struct fault *fault);
 void report_fault(struct scope *scope, const struct device *device);
-
-/* A size from a setting, in the 4-byte words that test data comes in. */
-size_t whole_words(double bytes);
-/* A seed for test data that no earlier transfer has left in any buffer. */
-json_int_t fresh_seed(void);
-/* Turns the "wrong" count in a verifying operation's reply into a fault. */
-bool data_arrived(const json_t *reply, size_t size, struct fault *fault);
 
 /* The failure of one of `checks` that blocks a device, or any that found it lost; else NULL. */
 const struct result *failed_before(const struct scope *scope, const char *checks, const char *key);

@@ -4,12 +4,6 @@
 #include "gpus/vacancy.h"
 #include "gpus/visibility.h"
 
-const char shared_card_note[] = "ranks share one card: a test of function only";
-const struct remedy shared_card_remedy = {
-	CAUSE_SITE, ACTION_CONFIGURE,
-	"ranks on one card say nothing of the links: keep the limit to real GPUs with a qualifier"
-};
-
 /* CUDA's list of GPUs, once an active check has asked for it. */
 static json_t *cuda_gpus;
 static struct device *lister, *idle_worker;

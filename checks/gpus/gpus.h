@@ -49,6 +49,3 @@ const struct rank *rank_on(struct ranks ranks, const struct gpu *gpu);
 
 /* What the node's NVSwitches give each GPU, in GB/s; NAN without them or for an unknown model. */
 double nvswitch_bandwidth(struct scope *scope, const struct gpu *gpu);
-/* What to add to the message of a result from ranks that share a card, and its remedy. */
-extern const char shared_card_note[];
-extern const struct remedy shared_card_remedy;

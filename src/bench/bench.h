@@ -16,7 +16,7 @@ struct bench;
 struct benchmark {
 	const char *name;
 	const char *family;           /* a name that chooses it with its like, or NULL */
-	unsigned int wants;           /* of enum fleet_wants */
+	unsigned int wants;           /* of enum wants */
 	double least_size, most_size; /* in bytes, unless the options say otherwise */
 	void (*run)(struct bench *bench);
 	long iterations; /* between two ends, unless -n is given */
@@ -37,11 +37,19 @@ struct bench_options {
 	long service_level, traffic_class; /* -1 for the job's */
 };
 
+/* Shows the sweeps while they are measured. Each may be NULL. */
+struct bench_display {
+	void (*text)(const char *lines);
+	void (*head)(const struct result *result);
+	void (*row)(const struct result *result, struct tags point);
+	void (*progress)(const char *check, const char *doing, double seconds);
+};
+
 struct bench {
 	struct fleet *fleet;
 	const struct bench_options *options;
 	const struct benchmark *benchmark; /* under way */
-	bool prints; /* standard output gets the tables while they are measured */
+	struct bench_display display;
 
 	/* The GPUs that take part, in the order of their ranks. It has no nodes if none does. */
 	struct group *group;
@@ -62,8 +70,6 @@ bool bench_sizes(const struct bench_options *options, const struct benchmark *be
 
 /* In session.c. */
 
-/* Makes every member's plan report its GPUs, and run no check that could rule one out. */
-void bench_plan(struct plan *plan, unsigned int wants);
 /* Learns the nodes' devices, shares out the GPUs, and waits for its turn on them. */
 void bench_begin(struct bench *bench, unsigned int wants);
 /* "GPUs 0-7" on one machine, "gpu[001-004]" on several. */
@@ -97,12 +103,12 @@ void bench_skip(const struct bench *bench, struct fleet_node *owner, const char 
 /* In display.c. */
 
 void bench_print(const struct bench *bench, const char *text);
-/* Says on a terminal what is under way, unless the tables show it. NULL clears the line. */
+void bench_print_head(const struct bench *bench, const struct result *result);
+void bench_print_row(const struct bench *bench, const struct result *result, struct tags point);
+/* Says what is under way. */
 void bench_progress(const struct bench *bench, const char *doing);
 /* Which rank is where. */
 void bench_print_ranks(const struct bench *bench);
-/* What follows the tables: peak bandwidth and latency by benchmark and label, and the verdict. */
-void bench_write_summary(FILE *out, const struct report *report, bool in_colour);
 
 /* The benchmarks. */
 

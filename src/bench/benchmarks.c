@@ -4,10 +4,10 @@ enum {
 	KIB = 1024,
 	MIB = 1024 * 1024,
 	GIB = 1024 * 1024 * 1024,
-	DEVICES = FLEET_GPUS | FLEET_PORTS
+	DEVICES = WANT_GPUS | WANT_PORTS
 };
 
-#define COLLECTIVE(name) { #name, "collectives", FLEET_GPUS, KIB, GIB, bench_collective },
+#define COLLECTIVE(name) { #name, "collectives", WANT_GPUS, KIB, GIB, bench_collective },
 
 /* clang-format off */
 const struct benchmark benchmarks[] = {

@@ -2,10 +2,10 @@
 #include <math.h>
 
 #include "bench/bench.h"
-#include "gpus/gpus.h"
-#include "output/table.h"
+#include "device/outcome.h"
 #include "result/collective.h"
 #include "threshold/collective.h"
+#include "util/version.h"
 
 /* NCCL allocates more when a collective first connects its peers. */
 static const double spare_bytes = 1024.0 * 1024 * 1024;
@@ -120,7 +120,7 @@ static bool measure_point(struct series *series)
 	tag_number(point, "iterations", iterations);
 	series->was_shortened |= iterations < (double)options->iterations;
 	series->seconds_a_byte = apart.microseconds / 1e6 / (double)series->size;
-	bench_print(series->bench, table_row(&series->result, *point));
+	bench_print_row(series->bench, &series->result, *point);
 	return true;
 }
 
@@ -212,7 +212,7 @@ static void run_sizes(struct series *series, struct sizes sizes)
 	if (bench->machines == 1 || collective->sums || collective->id == COLLECTIVE_all_gather ||
 	    collective->id == COLLECTIVE_broadcast)
 		sweep->nominal = like.nominal;
-	bench_print(bench, table_head(&series->result));
+	bench_print_head(bench, &series->result);
 	EACH(size, sizes) {
 		const char *place = format_size((double)*size);
 

@@ -3,7 +3,7 @@
 
 #include "bench/point.h"
 #include "cluster/paths.h"
-#include "common/findings.h"
+#include "device/outcome.h"
 
 enum {
 	MAX_MESSAGE = 1 << 30

@@ -1,7 +1,6 @@
 /* How a benchmark ends other than with figures: skipped, refused, or in a fault. */
+#include "device/outcome.h"
 #include "bench/bench.h"
-#include "common/findings.h"
-#include "output/terminal.h"
 
 const char bench_socket_fix[] =
 	"run fabcheck run --only hca,gid,env on each node, with the job's settings";

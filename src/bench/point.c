@@ -2,9 +2,7 @@
 
 #include <math.h>
 
-#include "common/findings.h"
-#include "output/table.h"
-#include "output/terminal.h"
+#include "device/outcome.h"
 #include "threshold/sweep_limits.h"
 
 /* For one size, unless -n asks for more. */
@@ -156,7 +154,7 @@ static bool measure_point(struct series *series)
 		return false;
 	tag_number(&point, "iterations", counts.iterations);
 	*PUSH(series->result.sweep->points) = point;
-	bench_print(bench, table_row(&series->result, point));
+	bench_print_row(bench, &series->result, point);
 	return true;
 }
 
@@ -214,7 +212,7 @@ bool point_sweep(struct series *series, struct tags banner)
 	EACH(tag, banner)
 		*PUSH(result->details) = *tag;
 	bench_sizes(bench->options, bench->benchmark, &sizes, &unused);
-	bench_print(bench, table_head(result));
+	bench_print_head(bench, result);
 	EACH(size, sizes) {
 		if (whole_words((double)*size) == series->size)
 			continue;

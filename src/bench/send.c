@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "bench/point.h"
-#include "gpus/gpus.h"
+#include "device/outcome.h"
 
 enum {
 	FIRST_MESSAGE = 8,

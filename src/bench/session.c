@@ -2,41 +2,8 @@
 #include <math.h>
 
 #include "bench/bench.h"
-#include "cluster/ends.h"
 #include "cluster/reduce.h"
-#include "gpus/collective_check.h"
 #include "result/encoding.h"
-
-static const double opening_seconds = 60;
-static bool describes_ends;
-
-/* Says why a GPU cannot take part, and leaves in the inventory what joins the others. */
-static void open_gpus(struct scope *scope)
-{
-	const struct ranks ranks = ranks_open(scope);
-	double nominal = NAN;
-
-	if (describes_ends)
-		ends_describe(scope, ranks);
-	if (!ranks.count || ranks_share_card(ranks) ||
-	    !collective_find_nominal(scope, ranks, &nominal))
-		return;
-	json_put_text(scope->inventory, "gpu_link", communicator_link(scope, ranks.at[0].gpu));
-	json_put_number(scope->inventory, "gpu_link_nominal", nominal);
-}
-
-/* A benchmark is for finding out why a check failed, so it must run on the parts that did. */
-void bench_plan(struct plan *plan, unsigned int wants)
-{
-	static const struct check opening = { .schema = { "bench" }, .run = open_gpus };
-
-	describes_ends = wants & FLEET_PORTS;
-	EACH(entry, plan->catalog)
-		entry->runs = entry->is_chosen = false;
-	*PUSH(plan->catalog) = (struct entry){
-		.check = &opening, .level = LEVEL_QUICK, .timeout = opening_seconds, .runs = true
-	};
-}
 
 /* Returns how often the key has been counted before. */
 static size_t count_in(json_t *counts, const char *key)
@@ -121,7 +88,7 @@ void bench_begin(struct bench *bench, unsigned int wants)
 {
 	struct fleet *fleet = bench->fleet;
 
-	fleet_check_nodes(fleet, wants | FLEET_EVERY_RANK);
+	fleet_check_nodes(fleet, wants | WANT_EVERY_RANK);
 	fleet->check = "bench";
 	describe(fleet);
 	form_group(bench);

@@ -1,10 +1,13 @@
 #include "bench/bench.h"
 
-#include <math.h>
+#include <unistd.h>
 
-#include "cli/commands.h"
-#include "cluster/member.h"
+#include "cli/launch.h"
+#include "cluster/opening.h"
+#include "output/table.h"
+#include "output/terminal.h"
 #include "util/clock.h"
+#include "util/file.h"
 
 enum {
 	MAX_COUNT = 1000000,
@@ -15,6 +18,7 @@ enum {
 
 /* Every call to a device has its own deadline, so this one only has to outlast a whole matrix. */
 static const double default_timeout = 6 * 3600;
+static const double opening_seconds = 60;
 static const double silence_seconds = 60;
 static const char training_types[] = "float bfloat16 half fp8_e5m2 fp8_e4m3";
 
@@ -205,6 +209,46 @@ static bool choose_all(struct chosen *chosen, struct strings arguments, struct e
 	return chosen->count || error_set(error, "name a benchmark; see fabcheck bench --help");
 }
 
+/* A benchmark is for finding out why a check failed, so it must run on the parts that did. */
+static void plan_opening(struct plan *plan, unsigned int wants)
+{
+	EACH(entry, plan->catalog)
+		entry->runs = entry->is_chosen = false;
+	*PUSH(plan->catalog) = (struct entry){ .check = opening_check(wants),
+					       .level = LEVEL_QUICK,
+					       .timeout = opening_seconds,
+					       .runs = true };
+}
+
+static bool is_told_to_stop(void)
+{
+	return team_stop_signal();
+}
+
+static void print_text(const char *text)
+{
+	write_patiently(STDOUT_FILENO, text, is_told_to_stop);
+}
+
+static void print_head(const struct result *result)
+{
+	print_text(table_head(result));
+}
+
+static void print_row(const struct result *result, struct tags point)
+{
+	print_text(table_row(result, point));
+}
+
+/* Tables on a terminal show the progress themselves. */
+static struct bench_display display_for(bool prints)
+{
+	if (!prints)
+		return (struct bench_display){ .progress = terminal_progress };
+	return (struct bench_display){ print_text, print_head, print_row,
+				       isatty(STDOUT_FILENO) ? NULL : terminal_progress };
+}
+
 /* The benchmarks say more than the wait for each call could. */
 static void show_nothing(const char *check, const char *doing, double seconds)
 {
@@ -213,9 +257,9 @@ static void show_nothing(const char *check, const char *doing, double seconds)
 
 static enum exit_code lead(struct options options, struct fleet *fleet, struct chosen chosen)
 {
-	static const struct format summary = { "text", .write = bench_write_summary };
-	struct bench bench = { fleet, &own,
-			       .prints = same(options.format->name, "text") && !options.quiet };
+	static const struct format summary = { "text", .write = write_bench_summary };
+	const bool prints = same(options.format->name, "text") && !options.quiet;
+	struct bench bench = { fleet, &own, .display = display_for(prints) };
 	struct report report = report_begin(&options, fleet->plan);
 	enum exit_code code;
 
@@ -230,9 +274,9 @@ static enum exit_code lead(struct options options, struct fleet *fleet, struct c
 		fleet->check = bench.benchmark->name;
 		bench.benchmark->run(&bench);
 	}
-	bench_progress(&bench, NULL);
+	terminal_progress(NULL, NULL, 0);
 	report.duration = now() - (fleet->deadline - fleet->plan->timeout);
-	options.format = bench.prints ? &summary : options.format;
+	options.format = prints ? &summary : options.format;
 	code = report_deliver(&options, &report, fleet->deadline - now());
 	json_decref(report.inventory);
 	fleet->report = NULL;
@@ -253,15 +297,12 @@ static enum exit_code run(const struct options *given, struct error *error)
 	options.timeout = given->timeout > 0 ? given->timeout : default_timeout;
 	if (!choose_all(&chosen, options.arguments, error) || !site_plan(&options, &plan, error))
 		return EXIT_USAGE;
-	bench_plan(&plan, wants_of(chosen));
+	plan_opening(&plan, wants_of(chosen));
 	plan.progress = show_nothing;
-	fleet.deadline = now() + plan.timeout;
-	fleet.silence = fmin(silence_seconds, plan.timeout / 2);
-	launch_options.join_timeout = fmin(launch_options.join_timeout, plan.timeout / 2);
-	if (!team_form(&team, error))
+	if (!launch_team(&fleet, now(), silence_seconds, error))
 		return EXIT_USAGE;
 	code = team.leads ? team_end(&team, (int)lead(options, &fleet, chosen))
-			  : member_serve(&team, &plan);
+			  : launch_member(&team, &plan);
 	fleet_release(&fleet);
 	return (enum exit_code)code;
 }

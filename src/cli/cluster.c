@@ -1,8 +1,7 @@
-#include <math.h>
 
-#include "cli/commands.h"
-#include "cluster/member.h"
+#include "cli/launch.h"
 #include "cluster/qualify.h"
+#include "fabric/subnet.h"
 #include "util/clock.h"
 
 /* The paths get as long again as the node checks. */
@@ -49,6 +48,21 @@ static bool read_topology(struct leaves *leaves, struct error *error)
 	return !own.topology;
 }
 
+static bool read_subnet(struct leaves *leaves, struct error *error)
+{
+	struct ib_subnet subnet = { 0 };
+
+	if (!dump_read(own.subnet, &subnet, error))
+		return false;
+	EACH(end, subnet.cables) {
+		const struct ib_node *leaf = port_neighbour(*end, IB_SWITCH);
+
+		if ((*end)->guid && leaf)
+			leaves_add_port(leaves, (*end)->guid, leaf->name);
+	}
+	return true;
+}
+
 static enum exit_code lead(const struct options *options, struct fleet *fleet, double start,
 			   struct error *error)
 {
@@ -59,7 +73,7 @@ static enum exit_code lead(const struct options *options, struct fleet *fleet, d
 	enum exit_code code;
 
 	if (!read_topology(&fleet->leaves, error) ||
-	    (own.subnet && !leaves_read_subnet(own.subnet, &fleet->leaves, error)))
+	    (own.subnet && !read_subnet(&fleet->leaves, error)))
 		return EXIT_USAGE;
 	report.host = FLEET_NAME;
 	fleet->report = &report;
@@ -92,13 +106,10 @@ static enum exit_code run(const struct options *options, struct error *error)
 		return EXIT_USAGE;
 	if (options->timeout <= 0)
 		plan.timeout *= timeout_factor;
-	fleet.deadline = start + plan.timeout;
-	fleet.silence = fmin(own.silence, plan.timeout / 2);
-	launch_options.join_timeout = fmin(launch_options.join_timeout, plan.timeout / 2);
-	if (!team_form(&team, error))
+	if (!launch_team(&fleet, start, own.silence, error))
 		return EXIT_USAGE;
 	code = team.leads ? team_end(&team, (int)lead(options, &fleet, start, error))
-			  : member_serve(&team, &plan);
+			  : launch_member(&team, &plan);
 	if (code == EXIT_USAGE && !team.leads && team.rank == 0)
 		return EXIT_UNDETERMINED; /* the leader, on the same terminal, has said why */
 	if (!team.leads)

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "common/findings.h"
+#include "device/outcome.h"
 
 static bool is_gone(const struct contender *contender)
 {

@@ -3,7 +3,7 @@
 
 #include "cluster/brief.h"
 #include "cluster/contest.h"
-#include "common/findings.h"
+#include "device/outcome.h"
 
 enum {
 	MAX_UNDECIDED_LISTED = 4

@@ -2,7 +2,7 @@
  * The leader's view of a team: each node, what it has been found to be, and its device workers,
  * which the leader calls much as a check calls its own:
  *
- *	if (!fleet_check_nodes(fleet, FLEET_GPUS))
+ *	if (!fleet_check_nodes(fleet, WANT_GPUS))
  *		return;
  *	EACH(node, fleet->nodes)
  *		EACH(gpu, node->gpus)
@@ -98,14 +98,6 @@ struct fleet {
 	const char *check; /* under way: it gives its name to results and its patience to calls */
 	size_t awaited;
 	double relay_seconds; /* of processor time, spent on joining and on calls */
-};
-
-/* The devices that members should make ready for calls. */
-enum fleet_wants {
-	FLEET_PORTS = 1,
-	FLEET_GPUS = 2,
-	FLEET_SOCKET = 4,
-	FLEET_EVERY_RANK = 8, /* a GPU as often as --gpus names it */
 };
 
 /* In fleet.c. */

@@ -5,7 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "fabric/subnet.h"
 #include "util/file.h"
 #include "util/hostlist.h"
 
@@ -144,21 +143,11 @@ const char *leaves_switch_of(const struct leaves *leaves, const char *host)
 	return host ? json_shared_text(json_object_get(leaves->by_host, host)) : NULL;
 }
 
-bool leaves_read_subnet(const char *path, struct leaves *leaves, struct error *error)
+void leaves_add_port(struct leaves *leaves, uint64_t guid, const char *leaf)
 {
-	struct ib_subnet subnet = { 0 };
-
-	if (!dump_read(path, &subnet, error))
-		return false;
-	leaves->by_guid = json_object();
-	EACH(end, subnet.cables) {
-		const struct ib_node *leaf = port_neighbour(*end, IB_SWITCH);
-
-		if ((*end)->guid && leaf)
-			json_put_text(leaves->by_guid, fmt("%016" PRIx64, (*end)->guid),
-				      leaf->name);
-	}
-	return true;
+	if (!leaves->by_guid)
+		leaves->by_guid = json_object();
+	json_put_text(leaves->by_guid, fmt("%016" PRIx64, guid), leaf);
 }
 
 const char *leaves_switch_at(const struct leaves *leaves, const char *guid)

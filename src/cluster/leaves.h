@@ -1,6 +1,8 @@
 /* Which leaf switch each node hangs on, by Slurm's topology.conf, and each port, by the subnet. */
 #pragma once
 
+#include <stdint.h>
+
 #include "util/error.h"
 #include "util/json.h"
 
@@ -18,8 +20,7 @@ const char *leaves_default_path(void);
 bool leaves_read(const char *path, struct leaves *leaves, struct error *error);
 /* The first switch that lists the host; NULL if none does. */
 const char *leaves_switch_of(const struct leaves *leaves, const char *host);
-/* From ibnetdiscover's text. */
-bool leaves_read_subnet(const char *path, struct leaves *leaves, struct error *error);
+void leaves_add_port(struct leaves *leaves, uint64_t guid, const char *leaf);
 /* By a port's GUID in 16 hexadecimal digits, which may be NULL; NULL if it is on no switch. */
 const char *leaves_switch_at(const struct leaves *leaves, const char *guid);
 void leaves_release(struct leaves *leaves);

@@ -8,7 +8,6 @@
 #include <signal.h>
 #include <string.h>
 
-#include "cluster/agent.h"
 #include "cluster/brief.h"
 #include "result/encoding.h"
 #include "util/clock.h"
@@ -19,6 +18,7 @@ static const double signal_poll_seconds = 0.1;
 
 static struct {
 	struct team *team;
+	agent_maker *make_agent;
 	struct report report;
 	bool is_brief, has_reported, owes_answer;
 	double next_heartbeat;
@@ -72,7 +72,7 @@ static json_t *pass_on(json_t *message)
 
 static void add_agent(struct plan *plan, unsigned int wants)
 {
-	struct entry agent = { .check = agent_check(wants), .runs = true };
+	struct entry agent = { .check = self.make_agent(wants), .runs = true };
 
 	self.agent_name = entry_name(&agent);
 	agent.level = plan->level;
@@ -106,12 +106,13 @@ static void run_checks(struct plan *plan, const json_t *order)
 	sigprocmask(SIG_SETMASK, &before, NULL);
 }
 
-int member_serve(struct team *team, struct plan *plan)
+int member_serve(struct team *team, struct plan *plan, agent_maker *make_agent)
 {
 	json_t *order = team_await(team);
 	const double deadline = now() + json_get_number(order, "seconds");
 
 	self.team = team;
+	self.make_agent = make_agent;
 	if (order)
 		run_checks(plan, order);
 	json_decref(order);

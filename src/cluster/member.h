@@ -4,5 +4,8 @@
 #include "cluster/team.h"
 #include "runner/runner.h"
 
+/* The check that serves the leader's calls, for a set of enum wants. */
+typedef const struct check *agent_maker(unsigned int wants);
+
 /* Returns the code to exit with. */
-int member_serve(struct team *team, struct plan *plan);
+int member_serve(struct team *team, struct plan *plan, agent_maker *make_agent);

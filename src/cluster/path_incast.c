@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "cluster/paths.h"
-#include "common/findings.h"
+#include "device/outcome.h"
 
 enum {
 	MOST_PORTS = 8,

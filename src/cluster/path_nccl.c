@@ -4,8 +4,7 @@
 
 #include "cluster/paths.h"
 #include "cluster/reduce.h"
-#include "common/findings.h"
-#include "gpus/gpus.h"
+#include "device/outcome.h"
 #include "util/stats.h"
 
 enum {

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "cluster/paths.h"
-#include "common/findings.h"
+#include "device/outcome.h"
 
 enum {
 	MAX_MESSAGE = 1 << 30,

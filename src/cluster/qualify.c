@@ -33,9 +33,9 @@ static unsigned int devices_wanted(const struct fleet *fleet,
 {
 	if (fleet->team->size == 1 && !qualification->through_hcas)
 		return 0;
-	return (runs(fleet, "rdma") || runs(fleet, "latency") ? FLEET_PORTS : 0U) |
-	       (runs(fleet, "all_reduce") ? FLEET_GPUS : 0U) |
-	       (runs(fleet, "tcp") ? FLEET_SOCKET : 0U);
+	return (runs(fleet, "rdma") || runs(fleet, "latency") ? WANT_PORTS : 0U) |
+	       (runs(fleet, "all_reduce") ? WANT_GPUS : 0U) |
+	       (runs(fleet, "tcp") ? WANT_SOCKET : 0U);
 }
 
 /* Returns whether the nodes disagree on something grave, with no majority to go by. */

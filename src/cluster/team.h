@@ -30,26 +30,13 @@ struct launch_options {
 	const char *master_addr;
 	const char *token_file;
 	double join_timeout;
+
+	const char *host; /* this node's name */
+	/* If set, fills an object with the number of GPUs that the Slurm job has on each node. */
+	bool (*count_gpus)(double deadline, json_t *by_node, struct error *error);
 };
 
 extern struct launch_options launch_options;
-
-/* Entries for a command's table of options. */
-/* clang-format off */
-#define LAUNCH_OPTIONS \
-	{ "nodes", "N", KIND_CUSTOM, &launch_options.nodes, \
-	  .help = "how many nodes take part, when started by hand", .parse = launch_parse_nodes }, \
-	{ "rank", "R", KIND_CUSTOM, &launch_options.rank, \
-	  .help = "this node's number, from 0; rank 0 reports", .parse = launch_parse_rank }, \
-	{ "master-addr", "HOST", KIND_TEXT, &launch_options.master_addr, \
-	  .help = "where rank 0 listens" }, \
-	{ "master-port", "PORT", KIND_CUSTOM, &launch_options.master_port, \
-	  .help = "its TCP port (29617)", .parse = launch_parse_port }, \
-	{ "token-file", "FILE", KIND_PATH, &launch_options.token_file, \
-	  .help = "admit only ranks that know this secret (or set FABCHECK_TOKEN)" }, \
-	{ "join-timeout", "SECONDS", KIND_SECONDS, &launch_options.join_timeout, \
-	  .help = "how long to wait for every node to join" }
-/* clang-format on */
 
 bool launch_parse_nodes(const char *text, void *field, struct error *error);
 bool launch_parse_rank(const char *text, void *field, struct error *error);

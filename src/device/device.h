@@ -26,6 +26,14 @@ struct devices {
 	LIST(struct device *)
 };
 
+/* The devices that a team's members should make ready for its leader's calls. */
+enum wants {
+	WANT_PORTS = 1,
+	WANT_GPUS = 2,
+	WANT_SOCKET = 4,
+	WANT_EVERY_RANK = 8, /* a GPU as often as --gpus names it */
+};
+
 /* All device workers. They live on from check to check, since a CUDA context is slow to make. */
 struct crew {
 	/* A snapshot keeps the last outcome of each device's operations; a copy answers with it. */

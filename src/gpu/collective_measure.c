@@ -4,8 +4,8 @@
 #include "gpu/collective_call.h"
 #include "gpu/nccl_log.h"
 #include "gpu/operations.h"
-#include "job/nccl.h"
 #include "util/clock.h"
+#include "util/version.h"
 
 enum {
 	STEP_ALIGNMENT = 16,

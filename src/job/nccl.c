@@ -18,11 +18,6 @@ int nccl_release_parse(const char *text)
 	return parts[0] < 2 ? 0 : (int)NCCL_RELEASE(parts[0], parts[1], parts[2]);
 }
 
-const char *nccl_release_text(int release)
-{
-	return fmt("%d.%d.%d", release / 10000, release / 100 % 100, release % 100);
-}
-
 bool nccl_before(int release, int other)
 {
 	return release && release < other;

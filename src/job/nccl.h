@@ -4,6 +4,7 @@
 #include "job/job.h"
 #include "node/hca.h"
 #include "node/topology.h"
+#include "util/version.h"
 
 /* A release as one number, 2.21.5 as 22105. 0 stands for the current one. */
 #define NCCL_RELEASE(major, minor, patch) ((major)*10000 + (minor)*100 + (patch))
@@ -15,7 +16,6 @@ enum {
 };
 
 int nccl_release_parse(const char *text);
-const char *nccl_release_text(int release);
 bool nccl_before(int release, int other);
 
 /* The setting that keeps NCCL off RDMA altogether, or NULL. */

@@ -24,3 +24,4 @@ void write_json(FILE *out, const struct report *report, bool in_colour);
 void write_junit(FILE *out, const struct report *report, bool in_colour);
 void write_prometheus(FILE *out, const struct report *report, bool in_colour);
 void write_html(FILE *out, const struct report *report, bool in_colour);
+void write_bench_summary(FILE *out, const struct report *report, bool in_colour);

@@ -39,3 +39,8 @@ bool version_is_of(const char *version, const char *family)
 
 	return wanted.count && parts.count >= wanted.count && !compare(parts, wanted);
 }
+
+const char *nccl_release_text(int release)
+{
+	return fmt("%d.%d.%d", release / 10000, release / 100 % 100, release % 100);
+}

@@ -13,8 +13,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/options.h"
-#include "cluster/team.h"
+#include "cli/launch.h"
+#include "node/system.h"
 #include "util/clock.h"
 
 static struct {
@@ -110,6 +110,7 @@ int main(int argc, char **argv)
 	struct error error = { 0 };
 	struct team team;
 
+	launch_options.host = system_host_name(&(struct root){ 0 });
 	for (int i = 1; i + 1 < argc && !error.text; i += 2)
 		set(argv[i], argv[i + 1], &error);
 	if (error.text || !team_form(&team, &error)) {

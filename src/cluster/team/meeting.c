@@ -11,7 +11,6 @@
 
 #include "cluster/team.h"
 #include "cluster/team/sockets.h"
-#include "node/system.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/hostlist.h"
@@ -253,7 +252,7 @@ bool meeting_find(struct meeting *meeting, struct error *error)
 		.kind = MEETING_AT_ADDRESS,
 		.size = launch_options.nodes,
 		.rank = launch_options.rank,
-		.host = system_host_name(&(struct root){ 0 }),
+		.host = launch_options.host,
 		.address = launch_options.master_addr,
 		.port = launch_options.master_port,
 		.patience = launch_options.join_timeout,

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "slurm/control.h"
+#include "cluster/team.h"
 #include "util/clock.h"
 #include "util/hostlist.h"
 #include "util/process.h"
@@ -21,7 +21,6 @@ enum {
 };
 
 static const double ending_seconds = 1;
-static const double controller_seconds = 10;
 
 /* One unbound task that sees all that the job has on its node, and outlives the others. */
 static const char srun_words[] =
@@ -51,14 +50,12 @@ static bool read_own_command(struct strings *command, struct error *error)
  */
 static long *count_gpus(const struct meeting *meeting)
 {
-	const struct controller controller = { .folder = getenv("PATH"),
-					       .patience = controller_seconds,
-					       .deadline = meeting->deadline };
 	long *counts = keep(meeting->hosts.count, sizeof(*counts));
 	json_auto_t *by_node = json_object();
 	struct error error;
 
-	if (!control_job_gpus(&controller, getenv("SLURM_JOB_ID"), by_node, &error))
+	if (launch_options.count_gpus &&
+	    !launch_options.count_gpus(meeting->deadline, by_node, &error))
 		complain("warning: nodes may not see all of the job's GPUs: %s", error.text);
 	for (size_t i = 0; i < meeting->hosts.count; i++)
 		counts[i] = (long)json_get_integer(by_node, meeting->hosts.at[i]);

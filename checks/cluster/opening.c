@@ -1,7 +1,10 @@
-#include "cluster/ends.h"
+#include "cluster/opening.h"
 
+#include "gpus/collective_check.h"
 #include "hcas/rails.h"
 #include "load/link.h"
+
+static bool describes_ends;
 
 static json_t *describe_gpu(struct scope *scope, const struct rank *rank)
 {
@@ -42,7 +45,7 @@ static json_t *describe_port(struct scope *scope, struct ranks ranks, struct rai
 	return json;
 }
 
-void ends_describe(struct scope *scope, struct ranks ranks)
+static void describe_ends(struct scope *scope, struct ranks ranks)
 {
 	const struct selection selection = ports_select(scope);
 	const struct rails pairs = rails_for_gpus(scope, scope->node.gpus, selection.ports);
@@ -53,4 +56,27 @@ void ends_describe(struct scope *scope, struct ranks ranks)
 	EACH(port, selection.ports)
 		json_object_set_new(ends, (*port)->name, describe_port(scope, ranks, pairs, *port));
 	json_object_set_new(scope->inventory, "ends", ends);
+}
+
+/* Says why a GPU cannot take part, and leaves in the inventory what joins the others. */
+static void open_gpus(struct scope *scope)
+{
+	const struct ranks ranks = ranks_open(scope);
+	double nominal = NAN;
+
+	if (describes_ends)
+		describe_ends(scope, ranks);
+	if (!ranks.count || ranks_share_card(ranks) ||
+	    !collective_find_nominal(scope, ranks, &nominal))
+		return;
+	json_put_text(scope->inventory, "gpu_link", communicator_link(scope, ranks.at[0].gpu));
+	json_put_number(scope->inventory, "gpu_link_nominal", nominal);
+}
+
+const struct check *opening_check(unsigned int wants)
+{
+	static const struct check opening = { .schema = { "bench" }, .run = open_gpus };
+
+	describes_ends = wants & WANT_PORTS;
+	return &opening;
 }

@@ -1,0 +1,31 @@
+/* What the commands that run across nodes share: their options, and a process's part in the team.
+ */
+#pragma once
+
+#include "cli/commands.h"
+#include "cluster/fleet.h"
+
+/* Entries for a command's table of options. */
+/* clang-format off */
+#define LAUNCH_OPTIONS \
+	{ "nodes", "N", KIND_CUSTOM, &launch_options.nodes, \
+	  .help = "how many nodes take part, when started by hand", .parse = launch_parse_nodes }, \
+	{ "rank", "R", KIND_CUSTOM, &launch_options.rank, \
+	  .help = "this node's number, from 0; rank 0 reports", .parse = launch_parse_rank }, \
+	{ "master-addr", "HOST", KIND_TEXT, &launch_options.master_addr, \
+	  .help = "where rank 0 listens" }, \
+	{ "master-port", "PORT", KIND_CUSTOM, &launch_options.master_port, \
+	  .help = "its TCP port (29617)", .parse = launch_parse_port }, \
+	{ "token-file", "FILE", KIND_PATH, &launch_options.token_file, \
+	  .help = "admit only ranks that know this secret (or set FABCHECK_TOKEN)" }, \
+	{ "join-timeout", "SECONDS", KIND_SECONDS, &launch_options.join_timeout, \
+	  .help = "how long to wait for every node to join" }
+/* clang-format on */
+
+/*
+ * Forms the fleet's team for its plan, in a run that began at `start`. A node that says nothing for
+ * `silence` seconds hangs. The team's leader goes on to lead, and ends with team_end().
+ */
+bool launch_team(struct fleet *fleet, double start, double silence, struct error *error);
+/* What every other process does. Returns the code to exit with. */
+int launch_member(struct team *team, struct plan *plan);

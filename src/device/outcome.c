@@ -1,0 +1,83 @@
+#include "device/outcome.h"
+
+#include <math.h>
+#include <stdint.h>
+
+const char shared_card_note[] = "ranks share one card: a test of function only";
+const struct remedy shared_card_remedy = {
+	CAUSE_SITE, ACTION_CONFIGURE,
+	"ranks on one card say nothing of the links: keep the limit to real GPUs with a qualifier"
+};
+
+struct result fault_result(const char *subject, const char *key, const struct fault *fault)
+{
+	static const struct {
+		struct remedy remedy;
+		enum status status;
+		bool lost;
+	} outcomes[] = {
+		[FAULT_ABSENT] = { .status = STATUS_SKIP },
+		[FAULT_UNKNOWN] = { .status = STATUS_ERROR },
+		[FAULT_JOB] = { { CAUSE_JOB, ACTION_CONFIGURE,
+				  "correct the job's settings or limits" },
+				STATUS_FAIL },
+		[FAULT_SITE] = { { CAUSE_SITE, ACTION_CONFIGURE,
+				   "install an NCCL that was built for this driver and GPU" },
+				 STATUS_FAIL },
+		[FAULT_SETUP] = { { CAUSE_NODE, ACTION_CONFIGURE, NULL }, STATUS_FAIL },
+		[FAULT_DRIVER] = { { CAUSE_NODE, ACTION_REBOOT, "reboot the node" },
+				   STATUS_FAIL,
+				   true },
+		[FAULT_DEVICE] = { { CAUSE_NODE, ACTION_RESET,
+				     "read the kernel log, reset the device, and replace it if "
+				     "this recurs" },
+				   STATUS_FAIL,
+				   true },
+		[FAULT_PATH] = { { CAUSE_NODE, ACTION_RESET,
+				   "read the kernel log and reset the device" },
+				 STATUS_FAIL },
+		[FAULT_STALLED] = { { CAUSE_NODE, ACTION_RESET,
+				      "read the kernel log and reset the device" },
+				    STATUS_FAIL },
+		[FAULT_CORRUPT] = { { CAUSE_NODE, ACTION_REPLACE,
+				      "take the node out of service: it corrupts data" },
+				    STATUS_FAIL },
+		[FAULT_HUNG] = { { CAUSE_NODE, ACTION_REBOOT,
+				   "read the kernel log, then reboot: the driver is not "
+				   "answering" },
+				 STATUS_FAIL,
+				 true },
+		[FAULT_DIED] = { .status = STATUS_ERROR },
+		[FAULT_ABANDONED] = { .status = STATUS_ERROR },
+	};
+	struct result result = result_new(outcomes[fault->kind].status, subject, "%s", fault->text);
+
+	result.remedy = outcomes[fault->kind].remedy;
+	result.lost = outcomes[fault->kind].lost;
+	if (fault->fix)
+		result.remedy.fix = fault->fix;
+	if (key)
+		*PUSH(result.devices) = key;
+	return result;
+}
+
+bool data_arrived(const json_t *reply, size_t size, struct fault *fault)
+{
+	json_int_t wrong = json_get_integer(reply, "wrong");
+
+	return !wrong || fault_set(fault, FAULT_CORRUPT,
+				   "%" JSON_INTEGER_FORMAT " of %zu words arrived wrong", wrong,
+				   size / sizeof(uint32_t));
+}
+
+size_t whole_words(double bytes)
+{
+	return sizeof(uint32_t) * (size_t)fmax(bytes / sizeof(uint32_t), 1);
+}
+
+json_int_t fresh_seed(void)
+{
+	static json_int_t seed;
+
+	return ++seed;
+}
