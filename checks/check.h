@@ -52,6 +52,11 @@ struct scope {
 	json_t *inventory; /* additions to the node's own, such as versions of libraries */
 };
 
+/* The failure of one of `checks` that blocks a device, or any that found it lost; else NULL. */
+const struct result *failed_before(const struct scope *scope, const char *checks, const char *key);
+/* Whether the node is known to have none at all. */
+bool hardware_is_absent(const struct scope *scope, enum hardware hardware);
+
 /* The services below are the runner's, in src/runner/worker.c. */
 
 void report(struct scope *scope, struct result result);

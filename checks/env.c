@@ -1,3 +1,4 @@
+#include "common/nccl.h"
 #include "settings/survey.h"
 
 enum {

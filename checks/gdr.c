@@ -1,3 +1,4 @@
+#include "common/nccl.h"
 #include "hcas/gdr_survey.h"
 #include "node/system.h"
 

@@ -1,3 +1,4 @@
+#include "common/nccl.h"
 #include "hcas/gid_survey.h"
 
 static const char *choice_text(const struct gid_survey *survey)

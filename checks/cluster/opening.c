@@ -1,5 +1,6 @@
 #include "cluster/opening.h"
 
+#include "common/nccl.h"
 #include "gpus/collective_check.h"
 #include "hcas/rails.h"
 #include "load/link.h"

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cluster/agent.h"
+#include "common/nccl.h"
 #include "hcas/rails.h"
 #include "job/nccl_socket.h"
 #include "node/system.h"

@@ -1,5 +1,7 @@
 #include "gpus/communicator.h"
 
+#include "common/nccl.h"
+
 /* The process of each rank of the communicator that is still standing, if any. */
 static const char *members;
 

@@ -1,5 +1,6 @@
 #include "gpus/gpus.h"
 
+#include "common/nccl.h"
 #include "gpus/health_worker.h"
 #include "gpus/vacancy.h"
 #include "gpus/visibility.h"

@@ -1,5 +1,6 @@
 #include "gpus/peers.h"
 
+#include "common/nccl.h"
 #include "node/amdgpu.h"
 
 static const struct remedy fabric_remedy = {

@@ -1,4 +1,5 @@
 /* What lies between a GPU and its HCA: distance, ACS and the IOMMU. */
+#include "common/nccl.h"
 #include "hcas/gdr_survey.h"
 
 /* Grace and virtual machines need their IOMMU; only traffic that turns in a switch suffers. */

@@ -1,6 +1,7 @@
 /* The two ways in which an HCA can register GPU memory: dma-buf and peer memory. */
 #include <stdlib.h>
 
+#include "common/nccl.h"
 #include "hcas/gdr_survey.h"
 #include "node/system.h"
 

@@ -1,4 +1,5 @@
 /* One RDMA connection between two rails, set up as the job would set it up. */
+#include "common/nccl.h"
 #include "hcas/rails.h"
 
 enum {

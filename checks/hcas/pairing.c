@@ -1,4 +1,5 @@
 /* Which GPU goes with which port. */
+#include "common/nccl.h"
 #include "hcas/rails.h"
 
 static size_t uses(struct rails rails, const struct gpu *gpu, const struct port *port)

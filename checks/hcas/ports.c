@@ -1,5 +1,6 @@
 #include "hcas/ports.h"
 
+#include "common/nccl.h"
 #include "gpus/vacancy.h"
 
 static bool any_name_fits(struct strings names, const struct port *port)

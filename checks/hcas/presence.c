@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/nccl.h"
+
 /* Devices are renumbered and renamed; a PCI address stays. */
 static const char *lasting_name(const struct port *port)
 {

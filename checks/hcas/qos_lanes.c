@@ -1,5 +1,6 @@
 #include "hcas/qos_lanes.h"
 
+#include "common/nccl.h"
 #include "node/system.h"
 
 enum {

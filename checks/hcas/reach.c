@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/nccl.h"
+
 enum {
 	PROBE_SIZE = 8,
 	PREFIX_BYTES = 8,

@@ -1,4 +1,5 @@
 /* Settings that undo each other. */
+#include "common/nccl.h"
 #include "settings/survey.h"
 
 enum {

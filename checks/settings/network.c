@@ -1,4 +1,5 @@
 /* The network that NCCL would choose, and how it would use it. */
+#include "common/nccl.h"
 #include "hcas/gdr_survey.h"
 #include "node/fact.h"
 #include "settings/survey.h"

@@ -1,4 +1,5 @@
 /* The IP interface on which NCCL's ranks would find each other. */
+#include "common/nccl.h"
 #include "settings/survey.h"
 
 #define IFNAME "NCCL_SOCKET_IFNAME"

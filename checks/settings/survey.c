@@ -1,5 +1,6 @@
 #include "settings/survey.h"
 
+#include "common/nccl.h"
 #include "job/nccl_variables.h"
 
 static bool belongs_to_a_port(const struct node *node, const char *netdev)

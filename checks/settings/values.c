@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/nccl.h"
 #include "job/nccl_variables.h"
 #include "settings/survey.h"
 

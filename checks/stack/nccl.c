@@ -1,6 +1,7 @@
 /* The copies of NCCL that a job could load, and whether the driver can run them. */
 #include <stdlib.h>
 
+#include "common/nccl.h"
 #include "job/libraries.h"
 #include "node/system.h"
 #include "stack/stack.h"

@@ -1,7 +1,6 @@
 /* The process that runs built-in checks, and the services that check.h promises them. */
 #include <unistd.h>
 
-#include "common/findings.h"
 #include "result/encoding.h"
 #include "runner/run.h"
 #include "runner/worker_demands.h"

@@ -1,8 +1,5 @@
 #include "runner/worker_demands.h"
 
-#include "common/findings.h"
-#include "node/amdgpu.h"
-
 static const char *const hardware_names[HARDWARE_COUNT] = {
 	[HARDWARE_GPU] = "GPU",
 	[HARDWARE_HCA] = "HCA",
@@ -10,36 +7,6 @@ static const char *const hardware_names[HARDWARE_COUNT] = {
 
 /* The hardware whose absence has failed a check: one fault gives one failure. */
 static bool has_failed[HARDWARE_COUNT];
-
-/* A card that is hidden, handed over or without a driver is not absent. */
-static bool may_be(enum hardware hardware, const struct root *root,
-		   const struct pci_function *function)
-{
-	if (hardware == HARDWARE_GPU)
-		return amdgpu_computes(function) ||
-		       (function->vendor == PCI_VENDOR_NVIDIA &&
-			(function->class == PCI_CLASS_3D || function->class == PCI_CLASS_VGA));
-	return function->class == PCI_CLASS_INFINIBAND ||
-	       (function->vendor == PCI_VENDOR_MELLANOX && pci_is_adapter(function)) ||
-	       root_has(root, fmt("%s/infiniband", function->path));
-}
-
-static bool is_absent(const struct scope *scope, enum hardware hardware)
-{
-	const struct node *node = &scope->node;
-	bool is_visible = root_has(&node->root, "/sys/bus/pci/devices");
-
-	EACH(function, node->bus)
-		if (may_be(hardware, &node->root, function))
-			return false;
-	if (hardware == HARDWARE_GPU)
-		return node->has_bus && is_visible && !node->gpus.count;
-	EACH(hca, node->hcas)
-		if (!(*hca)->is_switch_manager)
-			return false;
-	return node->has_hcas && !nccl_rdma_disabled(&scope->job) &&
-	       (is_visible || root_has(&node->root, "/sys/class/infiniband"));
-}
 
 /* The gravest limit that asks for the metric. `rate.max` and `count.min = 0` ask for nothing. */
 static const struct rule *demand_for(const struct plan *plan, const struct scope *scope,
@@ -82,7 +49,7 @@ static void add_absence(const struct plan *plan, const struct scope *scope, enum
 	for (; spec && spec->name; spec++) {
 		const struct rule *rule;
 
-		if (spec->hardware != hardware || !is_absent(scope, hardware))
+		if (spec->hardware != hardware || !hardware_is_absent(scope, hardware))
 			continue;
 		rule = demand_for(plan, scope, spec, true);
 		/* A check that needs no other is about one kind of hardware. */

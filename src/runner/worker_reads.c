@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "common/findings.h"
-
 struct failed_read {
 	const char *path, *message;
 	const char *subject, *key; /* NULL if it is no one device's */

@@ -1,0 +1,68 @@
+#include "common/nccl.h"
+
+json_t *nccl_request(const struct scope *scope)
+{
+	return json_pack("{s:o}", "folders", json_texts(job_library_folders(&scope->job)));
+}
+
+void note_nccl(struct scope *scope, const json_t *reply)
+{
+	json_put_text(scope->inventory, "nccl",
+		      nccl_release_text((int)json_get_integer(reply, "release")));
+	json_put_text(scope->inventory, "nccl_path", json_get_text(reply, "path"));
+}
+
+static struct device *nccl_loader;
+
+void nccl_release_prepare(struct scope *scope)
+{
+	if (nccl_loader || setting_of(scope, "gid", "nccl_version", (struct tags){ 0 }).text)
+		return;
+	nccl_loader = crew_device(&scope->crew, NCCL_KEY, NCCL_KEY, NULL);
+	device_begin(nccl_loader, "nccl.identify", nccl_request(scope));
+}
+
+int nccl_release(struct scope *scope, const char **path)
+{
+	struct setting stated = setting_of(scope, "gid", "nccl_version", (struct tags){ 0 });
+	static bool asked;
+
+	*path = stated.source;
+	if (stated.text)
+		return nccl_release_parse(stated.text);
+	if (!asked) {
+		nccl_release_prepare(scope);
+		if (devices_finish((struct devices){ &nccl_loader, 1 }))
+			note_nccl(scope, nccl_loader->reply);
+		device_stop(nccl_loader);
+	}
+	asked = true;
+	*path = json_get_text(scope->inventory, "nccl_path");
+	if (*path)
+		return nccl_release_parse(json_get_text(scope->inventory, "nccl"));
+	*path = "NCCL_VERSION"; /* NVIDIA's container images set it */
+	return nccl_release_parse(job_text(&scope->job, "NCCL_VERSION"));
+}
+
+struct topology *node_topology(struct scope *scope, const char **problem)
+{
+	static const char virtual_file[] = "/var/run/nvidia-topologyd/virtualTopology.xml";
+	static struct topology topology;
+	static struct error error;
+	const struct root *root = &scope->node.root;
+
+	if (!topology.root) {
+		const char *path = job_named_file(&scope->job, root, "NCCL_TOPO_FILE");
+
+		if (!path && root_has(root, virtual_file))
+			path = root_locate(root, virtual_file);
+		topology.root = root;
+		if (path && may_read(scope, path, NULL) &&
+		    !topology_read_file(&topology, path, &error))
+			topology.places.count = 0;
+		may_read(scope, NULL, NULL);
+	}
+	if (problem)
+		*problem = error.text;
+	return &topology;
+}

@@ -1,0 +1,19 @@
+/* The NCCL that the job would load, and the node as that sees it. */
+#pragma once
+
+#include "check.h"
+
+/* Marks the failures with which NCCL would not start at all. */
+#define NCCL_KEY "libnccl.so.2"
+
+/* Its release; 0 if that is not known. `path` is where it was found. */
+int nccl_release(struct scope *scope, const char **path);
+/* Lets the library load while other checks run. */
+void nccl_release_prepare(struct scope *scope);
+/* A request for an operation that loads NCCL. */
+json_t *nccl_request(const struct scope *scope);
+/* Adds the NCCL that a worker's reply describes to the inventory. */
+void note_nccl(struct scope *scope, const json_t *reply);
+
+/* The node's PCI tree as NCCL sees it, with NCCL_TOPO_FILE or the hypervisor's file applied. */
+struct topology *node_topology(struct scope *scope, const char **problem);
