@@ -1,0 +1,146 @@
+#include "cli/assignment.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "node/pci.h"
+#include "util/units.h"
+#include "util/inifile.h"
+
+enum {
+	MAX_RETRIES = 100,
+	MAX_LIST = 256
+};
+
+void specs_add(struct specs *specs, const struct option_spec *table, unsigned int groups)
+{
+	for (const struct option_spec *spec = table; spec && spec->field; spec++)
+		if (!spec->group || (spec->group & groups))
+			*PUSH(*specs) = spec;
+}
+
+static bool add_item(struct strings *list, const char *item, struct error *error)
+{
+	*PUSH(*list) = item;
+	return list->count <= MAX_LIST || error_set(error, "more than %d items", MAX_LIST);
+}
+
+/* "0-3" stands for four GPUs. */
+static bool add_gpus(struct strings *list, const char *item, struct error *error)
+{
+	char *to = keep_string(item);
+	const char *from = strsep(&to, "-");
+	long first;
+	long last;
+
+	if (pci_normal_address(item) || starts_with(lowered(item), "gpu-"))
+		return add_item(list, item, error);
+	if (!parse_count(from, MAX_LIST, &first) || !parse_count(to ? to : from, MAX_LIST, &last) ||
+	    first > last)
+		return error_set(error, "'%s' is not a GPU's index, range, PCI address or UUID",
+				 excerpt(item, 40));
+	while (first <= last)
+		if (!add_item(list, fmt("%ld", first++), error))
+			return false;
+	return true;
+}
+
+static bool parse_level(const char *text, enum level *level, struct error *error)
+{
+	int index = name_index(level_names, LEVEL_COUNT, text);
+
+	*level = (enum level)index;
+	return index >= 0 ||
+	       error_set(error, "expected passive, quick or deep, not '%s'", excerpt(text, 40));
+}
+
+/* Sets one value, or adds one item to a list. */
+static bool apply_item(struct options *options, const struct assignment *assignment,
+		       const char *item, struct error *error)
+{
+	const struct reference reference = { item, assignment->place, assignment->folder };
+	void *field = assignment->spec->field;
+
+	if (assignment->folder && strchr("~$", *item))
+		return error_set(error, "'%s': ~ and variables are not expanded here",
+				 excerpt(item, 40));
+	switch (assignment->spec->kind) {
+	case KIND_FLAG:
+		return parse_flag(item, field, error);
+	case KIND_TEXT:
+		*(const char **)field = item;
+		return true;
+	case KIND_COUNT:
+		return parse_count(item, INT_MAX, field) ||
+		       error_set(error, "expected a whole number, not '%s'", excerpt(item, 40));
+	case KIND_CUSTOM:
+		return assignment->spec->parse(item, field, error);
+	case KIND_PATH:
+		*(const char **)field = path_from(assignment->folder, item);
+		return true;
+	case KIND_CHECKS:
+		*PUSH(options->named_checks) = reference;
+		return add_item(field, item, error);
+	case KIND_GPUS:
+		return add_gpus(field, item, error);
+	case KIND_NAMES:
+		return add_item(field, item, error);
+	case KIND_THRESHOLDS:
+		*PUSH(options->thresholds) = reference;
+		return true;
+	case KIND_OUTPUTS:
+		return format_for_file(item, error) &&
+		       add_item(field, path_from(assignment->folder, item), error);
+	case KIND_URLS:
+		return http_url_is_valid(item, error) && add_item(field, item, error);
+	case KIND_LEVEL:
+		return parse_level(item, field, error);
+	case KIND_FORMAT:
+		options->format = format_by_name(item, error);
+		return options->format;
+	case KIND_SECONDS:
+		return positive_parse(item, DIMENSION_TIME, field, error);
+	case KIND_RETRIES:
+		return parse_count(item, MAX_RETRIES, field) ||
+		       error_set(error, "expected a number from 0 to %d, not '%s'", MAX_RETRIES,
+				 excerpt(item, 40));
+	}
+	return true;
+}
+
+bool option_is_list(enum option_kind kind)
+{
+	return kind == KIND_CHECKS || kind == KIND_GPUS || kind == KIND_NAMES;
+}
+
+/* In the file, the values of an option that can be repeated can also share a line. */
+static struct strings items_of(const struct assignment *assignment)
+{
+	const enum option_kind kind = assignment->spec->kind;
+	struct strings whole = { 0 };
+
+	if (option_is_list(kind) || (assignment->folder && kind == KIND_URLS))
+		return split(assignment->value, ", \t");
+	if (assignment->folder && (kind == KIND_THRESHOLDS || kind == KIND_OUTPUTS))
+		return split(assignment->value, ",");
+	if (*assignment->value)
+		*PUSH(whole) = assignment->value;
+	return whole;
+}
+
+bool assignment_apply(struct options *options, const struct assignment *assignment,
+		      struct error *error)
+{
+	struct strings items = items_of(assignment);
+
+	EACH(item, items)
+		if (!apply_item(options, assignment, *item, error))
+			return false;
+	return items.count || error_set(error, "the value is empty");
+}
+
+void note_mistake(struct error *first, const struct error *mistake, const char *place)
+{
+	if (!first->text)
+		error_set(first, "%s: %s", place, mistake->text);
+}

@@ -1,0 +1,35 @@
+/* One option with its value, from the command line or from fabcheck.conf. */
+#pragma once
+
+#include "cli/commands.h"
+
+struct specs {
+	LIST(const struct option_spec *)
+};
+
+struct assignment {
+	const struct option_spec *spec;
+	const char *value;
+	const char *place;
+	const char *folder; /* of the file that it is in, or NULL */
+};
+
+struct assignments {
+	LIST(struct assignment)
+};
+
+/* In assignment.c. */
+
+/* Adds a table's options, but for the shared ones outside `groups`. */
+void specs_add(struct specs *specs, const struct option_spec *table, unsigned int groups);
+/* A,B; the command line's replaces the file's. */
+bool option_is_list(enum option_kind kind);
+/* Parses the value into the option's field. */
+bool assignment_apply(struct options *options, const struct assignment *assignment,
+		      struct error *error);
+/* Keeps the first. Reading goes on, so that the hook can tell the site's endpoints of it. */
+void note_mistake(struct error *first, const struct error *mistake, const char *place);
+
+/* In config.c. */
+
+void config_read(const char *path, struct assignments *assignments, struct error *first);

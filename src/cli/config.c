@@ -1,0 +1,72 @@
+/* Reading fabcheck.conf. */
+#include <string.h>
+
+#include "cli/assignment.h"
+#include "util/inifile.h"
+
+/* One file serves all commands. */
+static struct specs specs_with_keys(void)
+{
+	struct specs keyed = { 0 };
+	struct specs specs = { 0 };
+
+	specs_add(&specs, shared_specs, OPTIONS_ALL);
+	for (const struct command *const *command = commands; *command; command++)
+		specs_add(&specs, (*command)->options, 0);
+	EACH(spec, specs)
+		if ((*spec)->key)
+			*PUSH(keyed) = *spec;
+	return keyed;
+}
+
+static const struct option_spec *find_key(struct specs specs, const char *section, const char *key,
+					  struct error *error)
+{
+	const char *dashed = join(split(key, "_"), "-");
+	const char *prefix = fmt("%s ", section);
+	struct strings known = { 0 };
+
+	EACH(item, specs) {
+		const struct option_spec *spec = *item;
+		const char *own =
+			starts_with(spec->key, prefix) ? spec->key + strlen(prefix) : NULL;
+
+		/* Under [run], or before any section, the option's own name will do as well. */
+		if (same(own, dashed) ||
+		    (spec->group && same(section, "run") && same(spec->name, dashed)))
+			return spec;
+		if (own)
+			*PUSH(known) = own;
+	}
+	error_set(error, "[%s] has no key '%s'; %s", section, excerpt(key, 40),
+		  suggest(key, known));
+	return NULL;
+}
+
+void config_read(const char *path, struct assignments *assignments, struct error *first)
+{
+	const struct specs specs = specs_with_keys();
+	struct strings sections = { 0 };
+	struct ini_entries entries = { 0 };
+	const char *section = "run";
+
+	EACH(spec, specs)
+		strings_add(&sections, split((*spec)->key, " ").at[0]);
+	inifile_read(path, &entries, first);
+	EACH(entry, entries) {
+		const struct option_spec *spec;
+		struct error error;
+
+		if (!entry->key) {
+			section = excerpt(lowered(entry->section), 40);
+			if (!strings_have(sections, section) && !first->text)
+				error_set(first, "%s: unknown section [%s]; %s", entry->place,
+					  section, suggest(section, sections));
+		} else if ((spec = find_key(specs, section, entry->key, &error))) {
+			*PUSH(*assignments) = (struct assignment){ spec, entry->value, entry->place,
+								   dir_name(path) };
+		} else {
+			note_mistake(first, &error, entry->place);
+		}
+	}
+}
