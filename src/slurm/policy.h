@@ -20,16 +20,33 @@ struct policy {
 	double resume_window;
 };
 
-/* "10%", which allows at least four nodes, or a number. */
-bool cap_parse(const char *text, void *cap, struct error *error);
+/* In policy.c. */
+
 /* Reads the node's state, and raises an alert if it cannot. */
 bool policy_read_state(const struct policy *policy, struct node_state *state);
 bool policy_owns(const struct ledger *ledger, const struct node_state *state);
+/* Whether the node has been resumed as often as it may be. */
+bool policy_gives_up(const struct policy *policy, struct ledger *ledger);
+/* Tells what came of the controller's failure, and returns false. */
+bool policy_alert(const char *outcome, const struct error *error);
+/*
+ * Hooks of one node take turns from reading its state to recording what they did. If it succeeds,
+ * the caller closes the lock.
+ */
+bool policy_open_case(const struct policy *policy, int *lock, struct ledger *ledger,
+		      struct node_state *state);
 
+/* In drain.c. */
+
+/* "10%", which allows at least four nodes, or a number. */
+bool cap_parse(const char *text, void *cap, struct error *error);
 /* For a report that blames the node. True if the node is known to be drained now, by anyone. */
 bool policy_drain(const struct policy *policy, const struct report *report);
 /* Takes a job off a drained node. False if only a failing prolog can. */
 bool policy_requeue(const struct policy *policy, const char *job);
+
+/* In resume.c. */
+
 /*
  * For a health check that does not blame the node, and began at a time by the calendar. One that
  * needed a second try for some figure `is_shaky`.
