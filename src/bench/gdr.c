@@ -249,53 +249,6 @@ static void sweep_gpu_memory(struct route *route)
 	sweep_memory(route, MEMORY_GPU);
 }
 
-static size_t usable_ports(const struct fleet_node *node)
-{
-	size_t count = 0;
-
-	EACH(port, node->ports)
-		count += port->is_usable;
-	return count;
-}
-
-static bool has_port(const struct fleet_node *node)
-{
-	return usable_ports(node) > 0;
-}
-
-/* Two ports that are all there is, as with --hcas A,B, are meant for each other. */
-static struct fleet_port *partner_of(const struct fleet_port *port, const struct fleet_node *node)
-{
-	const bool is_own = node == port->remote.node;
-	struct fleet_port *routed = NULL;
-
-	EACH(other, node->ports) {
-		if (other == port || !other->is_usable || !same(other->layer, port->layer))
-			continue;
-		if (same(other->subnet, port->subnet))
-			return other;
-		if (!routed && (!is_own || usable_ports(node) == 2))
-			routed = other;
-	}
-	return routed;
-}
-
-static bool choose_ports(struct route *route, struct fleet_node *own,
-			 const struct fleet_node *other)
-{
-	EACH(port, own->ports) {
-		if (!port->is_usable)
-			continue;
-		route->ports[0] = port;
-		route->ports[1] = partner_of(port, other ? other : own);
-		if (!route->ports[1] && !other)
-			route->ports[1] = port;
-		if (route->ports[1])
-			return true;
-	}
-	return false;
-}
-
 static void report_no_route(const struct bench *bench, const char *reason)
 {
 	struct fleet *fleet = bench->fleet;
@@ -329,28 +282,14 @@ static void introduce(struct route *route)
 	route->banner = point_banner(&route->bench, route->ports[0]->layer, ends, 2);
 }
 
-/* Among several nodes, a loopback would pass for the path between them. */
-static bool spans_machines(const struct fleet *fleet)
-{
-	EACH(node, fleet->nodes)
-		if (!same(node->machine, fleet->nodes.at[0].machine))
-			return true;
-	return false;
-}
-
 void bench_gdr(struct bench *bench)
 {
 	struct fleet_node *members[2];
 	struct route route = { 0 };
+	const char *lack = point_choose_ports(bench, members, route.ports);
 
-	point_choose_members(bench, has_port, members);
-	if (!members[0]) {
-		report_no_route(bench, "no InfiniBand or RoCE port is both active and selected");
-		return;
-	}
-	if ((!members[1] && spans_machines(bench->fleet)) ||
-	    !choose_ports(&route, members[0], members[1])) {
-		report_no_route(bench, "no two nodes have an active port of the same link layer");
+	if (lack) {
+		report_no_route(bench, lack);
 		return;
 	}
 	route.bench = point_narrow(bench, members[0], members[1]);

@@ -60,6 +60,12 @@ void point_put_time(struct tags *point, const char *column, const json_t *reply,
 /* Measures, prints, judges and files it. False if a fault ended it. */
 bool point_sweep(struct series *series, struct tags banner);
 
+/* In ports.c. */
+
+/* Two ports and their members; in loopback, one port twice. Returns why there are none, or NULL. */
+const char *point_choose_ports(const struct bench *bench, struct fleet_node *members[2],
+			       struct fleet_port *ports[2]);
+
 /* In copy.c. */
 
 /* The request that pins a GPU's host memory beside it. */

@@ -1,0 +1,70 @@
+/* Which two ports a benchmark joins. */
+#include "bench/point.h"
+
+static size_t usable_ports(const struct fleet_node *node)
+{
+	size_t count = 0;
+
+	EACH(port, node->ports)
+		count += port->is_usable;
+	return count;
+}
+
+static bool has_port(const struct fleet_node *node)
+{
+	return usable_ports(node) > 0;
+}
+
+/* Two ports that are all there is, as with --hcas A,B, are meant for each other. */
+static struct fleet_port *partner_of(const struct fleet_port *port, const struct fleet_node *node)
+{
+	const bool is_own = node == port->remote.node;
+	struct fleet_port *routed = NULL;
+
+	EACH(other, node->ports) {
+		if (other == port || !other->is_usable || !same(other->layer, port->layer))
+			continue;
+		if (same(other->subnet, port->subnet))
+			return other;
+		if (!routed && (!is_own || usable_ports(node) == 2))
+			routed = other;
+	}
+	return routed;
+}
+
+static bool pair_ports(struct fleet_port *ports[2], struct fleet_node *own,
+		       const struct fleet_node *other)
+{
+	EACH(port, own->ports) {
+		if (!port->is_usable)
+			continue;
+		ports[0] = port;
+		ports[1] = partner_of(port, other ? other : own);
+		if (!ports[1] && !other)
+			ports[1] = port;
+		if (ports[1])
+			return true;
+	}
+	return false;
+}
+
+/* Among several nodes, a loopback would pass for the path between them. */
+static bool spans_machines(const struct fleet *fleet)
+{
+	EACH(node, fleet->nodes)
+		if (!same(node->machine, fleet->nodes.at[0].machine))
+			return true;
+	return false;
+}
+
+const char *point_choose_ports(const struct bench *bench, struct fleet_node *members[2],
+			       struct fleet_port *ports[2])
+{
+	point_choose_members(bench, has_port, members);
+	if (!members[0])
+		return "no InfiniBand or RoCE port is both active and selected";
+	if ((!members[1] && spans_machines(bench->fleet)) ||
+	    !pair_ports(ports, members[0], members[1]))
+		return "no two nodes have an active port of the same link layer";
+	return NULL;
+}
