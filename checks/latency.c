@@ -1,8 +1,7 @@
-#include <sched.h>
-
 #include "gpus/communicator.h"
 #include "gpus/peers.h"
 #include "hcas/rails.h"
+#include "node/system.h"
 
 enum {
 	SAMPLES = 1000,
@@ -149,14 +148,14 @@ static struct ranks time_peers(struct scope *scope, struct ranks ranks)
 static void explain_all_reduce(const struct scope *scope, struct ranks ranks, struct result *result)
 {
 	const struct variable *handicap = communicator_handicap(scope, NAN);
-	cpu_set_t cpus;
+	const size_t cpus = system_cpus(&scope->node.root);
 
 	if (ranks_share_card(ranks)) {
 		result->message = fmt("%s; %s", result->message, shared_card_note);
 		result->remedy = shared_card_remedy;
-	} else if (sched_getaffinity(0, sizeof(cpus), &cpus) == 0 &&
-		   (size_t)CPU_COUNT(&cpus) < ranks.count) {
-		result->message = fmt("%s, which share %d CPUs", result->message, CPU_COUNT(&cpus));
+	} else if (cpus < ranks.count) {
+		result->message =
+			fmt("%s, which share %zu CPU%s", result->message, cpus, plural(cpus));
 		result_remedy(result, CAUSE_JOB, ACTION_CONFIGURE,
 			      "give the run a CPU for each GPU");
 	} else if (handicap) {

@@ -66,6 +66,14 @@ class Latency(MachineCase):
         machine.set_path("all_reduce", "gpu1", "gpu1", latency=40e-6)
         self.assert_trouble(self.latency(machine, GPU_CEILINGS), 1, ("latency", "fail", "GPUs 0-3"))
 
+    def test_ranks_under_a_cpu_quota_are_slow_by_the_jobs_fault(self):
+        for files in ({"cpu.max": "150000 100000"}, {"cpu/cpu.cfs_quota_us": 50000, "cpu/cpu.cfs_period_us": 100000}):
+            machine = self.machine(2, hcas=False)
+            machine.set("all_reduce", latency=400e-6)
+            for name, text in files.items():
+                machine.node.write(f"sys/fs/cgroup/{name}", text)
+            self.assert_finding(self.latency(machine, GPU_CEILINGS).one(status="fail"), "job", "share 1 CPU")
+
     def test_the_all_reduce_goes_on_without_a_broken_gpu(self):
         machine = self.machine(hcas=False)
         machine.set_path("copy", "*", "gpu2", error=NVLINK_UNCORRECTABLE)

@@ -1,5 +1,4 @@
 /* The devices with which a node takes part in the paths between nodes. */
-#include <sched.h>
 #include <string.h>
 
 #include "cluster/agent.h"
@@ -66,14 +65,10 @@ static const char *card_of(const struct port *port)
 }
 
 /* Each busy port needs a CPU too, and ports on host memory would meet in a PCIe uplink. */
-static bool is_independent(const struct rail *rail, struct strings *taken)
+static bool is_independent(const struct rail *rail, size_t cpus, struct strings *taken)
 {
-	cpu_set_t cpus;
-
 	if (!rail->gpu || strings_have(*taken, rail->gpu->address) ||
-	    strings_have(*taken, card_of(rail->port)) ||
-	    (sched_getaffinity(0, sizeof(cpus), &cpus) == 0 &&
-	     taken->count / 2 >= (size_t)CPU_COUNT(&cpus)))
+	    strings_have(*taken, card_of(rail->port)) || taken->count / 2 >= cpus)
 		return false;
 	*PUSH(*taken) = rail->gpu->address;
 	*PUSH(*taken) = card_of(rail->port);
@@ -103,6 +98,7 @@ static json_t *survey_ports(struct scope *scope, const struct selection *selecti
 {
 	const struct port_list usable = ports_usable(scope, selection);
 	const struct rails pairs = rails_for_gpus(scope, scope->node.gpus, selection->ports);
+	const size_t cpus = system_cpus(&scope->node.root);
 	struct strings taken = { 0 };
 	json_t *ports = json_array();
 
@@ -122,7 +118,7 @@ static json_t *survey_ports(struct scope *scope, const struct selection *selecti
 		json_put_text(json, "layer", port_kind(port));
 		json_put_text(json, "subnet", subnet_of(scope, port));
 		json_object_set_new(json, "independent",
-				    json_boolean(is_independent(&rail, &taken)));
+				    json_boolean(is_independent(&rail, cpus, &taken)));
 		json_array_append_new(ports, json);
 	}
 	return ports;

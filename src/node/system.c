@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <math.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -53,6 +54,39 @@ bool system_is_virtual(const struct root *root)
 	       root_text(root, "/sys/hypervisor", "type") || same(vendor, "QEMU") ||
 	       starts_with(vendor, "VMware") ||
 	       same(root_text(root, "/sys/class/dmi/id", "product_name"), "Virtual Machine");
+}
+
+/* Its cpu.max is "QUOTA PERIOD" or "max PERIOD". Version 1 has a file for each, and -1. */
+static double cgroup_cpus(const struct root *root, const char *folder)
+{
+	const struct strings both = split(root_text(root, folder, "cpu.max"), " ");
+	const double quota = both.count == 2
+				     ? strtod(both.at[0], NULL)
+				     : (double)root_number(root, folder, "cpu.cfs_quota_us", -1);
+	const double period = both.count == 2
+				      ? strtod(both.at[1], NULL)
+				      : (double)root_number(root, folder, "cpu.cfs_period_us", -1);
+
+	return quota > 0 && period > 0 ? quota / period : INFINITY;
+}
+
+size_t system_cpus(const struct root *root)
+{
+	const struct strings groups = split(root_text(root, "/proc/self", "cgroup"), "\n");
+	/* A container sees its own group at the top. */
+	double count =
+		fmin(cgroup_cpus(root, "/sys/fs/cgroup"), cgroup_cpus(root, "/sys/fs/cgroup/cpu"));
+	cpu_set_t allowed;
+
+	EACH(line, groups) {
+		char *folder = keep_string(starts_with(*line, "0::/") ? *line + strlen("0::") : "");
+
+		for (char *slash; (slash = strrchr(folder, '/')); *slash = '\0')
+			count = fmin(count, cgroup_cpus(root, fmt("/sys/fs/cgroup%s", folder)));
+	}
+	if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0)
+		count = fmin(count, CPU_COUNT(&allowed));
+	return (size_t)fmax(fmin(count, CPU_SETSIZE), 1);
 }
 
 /* The kernel's own threads are in no container's view. */
