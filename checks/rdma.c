@@ -56,10 +56,13 @@ static struct port_list measure_rails(struct scope *scope, struct rails rails)
 		.size = whole_words(fmin(own_setting(scope, "size").number, MAX_MESSAGE)),
 		.relative = "relative",
 	};
+	const struct variable *level = rails.count ? rail_stretched_by(scope, rails.at) : NULL;
 	struct port_list sound = { 0 };
 
 	rails_connect(&mesh, rails);
-	if (rails.count && rails.at[0].gpu)
+	if (level)
+		mesh.end_remedy = mesh.path_remedy = mesh.common_remedy = stretch_remedy(level);
+	else if (rails.count && rails.at[0].gpu)
 		mesh.end_remedy.fix = "it does well from host memory: check ACS, the IOMMU and the "
 				      "PCIe links to its GPU";
 	mesh_measure_ring(&mesh);
@@ -74,18 +77,22 @@ static void measure_from_gpus(struct scope *scope, struct port_list all, struct 
 {
 	struct ranks ranks = ranks_open(scope);
 	struct rails pairs = rails_for_gpus(scope, scope->node.gpus, all);
-	struct rails rails = { 0 };
+	struct rails near = { 0 };
+	struct rails far = { 0 };
 
 	EACH(port, sound) {
 		struct rail rail = { .port = *port };
 		const char *why_not = rail_use_gpu(scope, ranks, pairs, &rail);
 
-		if (!why_not)
-			*PUSH(rails) = rail;
+		if (!why_not && rail_stretched_by(scope, &rail))
+			*PUSH(far) = rail;
+		else if (!why_not)
+			*PUSH(near) = rail;
 		else if (ranks.count)
 			report_skip(scope, (*port)->name, "not from GPU memory: %s", why_not);
 	}
-	measure_rails(scope, rails);
+	measure_rails(scope, near);
+	measure_rails(scope, far);
 }
 
 static void run(struct scope *scope)

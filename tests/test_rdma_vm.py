@@ -93,6 +93,12 @@ class SoftRoce(GuestCase):
     def test_firewall(self):
         self.assertIn("UDP port 4791", self.blamed("firewall", "rdma")["fix"])
 
+    def test_a_kernel_that_ignores_its_own_addresses_is_no_fault(self):
+        run = self.recorded("stock-kernel-settings")
+        self.assert_trouble(run, 0)
+        self.assertEqual(["accept_local=1" in result["message"] for result in run.select("rdma", "pass")],
+                         [True, True])
+
     def test_unkillable_worker_holds_no_run_up_and_is_reported_until_it_is_gone(self):
         status = (self.out / "unkillable.status").read_text()
         self.assertRegex(status, r"State:\s+D")

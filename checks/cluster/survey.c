@@ -87,7 +87,8 @@ static json_t *add_rail(struct scope *scope, const struct rail *rail, struct pos
 	json_object_del(request, "queue_pairs");
 	json_object_set_new(request, "interfaces", json_texts(interfaces_of(port)));
 	json_put_number(json, "queue_pairs", port_queue_pairs(scope, port));
-	json_put_number(json, "nominal", port_nominal_rate(scope, port));
+	json_put_number(json, "nominal",
+			rail_stretched_by(scope, rail) ? NAN : port_nominal_rate(scope, port));
 	json_object_set_new(json, "from_gpu", json_boolean(rail->gpu));
 	json_object_set_new(json, "software", json_boolean(!hca_is_offloaded(port->hca)));
 	return json;

@@ -72,7 +72,9 @@ bool gdr_judge_transfer(const struct gdr_survey *survey, struct rail *rail, stru
 		return skip_for_port(rail->port, result);
 	fault.text = fmt("with %s: %s", rail->port->name, fault.text);
 	*result = fault_result(result->subject, NULL, &fault);
-	if (fault.kind == FAULT_PATH || fault.kind == FAULT_STALLED || fault.kind == FAULT_CORRUPT)
+	if (fault_is_of_path(&fault) && rail_stretched_by(scope, rail))
+		result->remedy = stretch_remedy(rail_stretched_by(scope, rail));
+	else if (fault_is_of_path(&fault))
 		result_remedy(result, CAUSE_NODE, ACTION_CONFIGURE,
 			      "host memory works: check ACS and the IOMMU between the two, then "
 			      "the GPU's PCIe link");

@@ -5,15 +5,21 @@
 enum {
 	QUEUE_PAIRS_PER_MEMBER = 4,
 	MAX_QUEUE_PAIRS = 128,
+	ONE_QUEUE_PAIR_GIGABITS = 400,
 };
 
-/* A bond spreads queue pairs over its members, so one could never fill it. */
+/*
+ * A bond spreads queue pairs over its members, so one could never fill it. Nor is one known to fill
+ * a port of 800 Gb/s, which can be several planes of a fabric.
+ */
 int port_queue_pairs(const struct scope *scope, const struct port *port)
 {
 	double count = fmax((double)job_integer(&scope->job, "NCCL_IB_QPS_PER_CONNECTION", 1), 1);
 
 	if (port->bond)
 		count = fmax(count, QUEUE_PAIRS_PER_MEMBER * (double)port->bond->members.count);
+	if (port->rate > ONE_QUEUE_PAIR_GIGABITS)
+		count = fmax(count, QUEUE_PAIRS_PER_MEMBER);
 	return (int)fmin(count, MAX_QUEUE_PAIRS);
 }
 

@@ -53,6 +53,21 @@ bool rail_is_near_enough(struct scope *scope, const struct rail *rail)
 	       nccl_gdr_level(&scope->job, nccl_release(scope, &unused));
 }
 
+const struct variable *rail_stretched_by(const struct scope *scope, const struct rail *rail)
+{
+	return rail->gpu && rail->distance > DISTANCE_P2C ? nccl_gdr_level_variable(&scope->job)
+							  : NULL;
+}
+
+struct remedy stretch_remedy(const struct variable *level)
+{
+	return (struct remedy){
+		level->cause, ACTION_CONFIGURE,
+		fmt("host memory does well, and %s sends GPUDirect RDMA through a CPU: unset it",
+		    variable_text(level))
+	};
+}
+
 static const char *why_not_from_gpu(struct scope *scope, struct ranks ranks,
 				    const struct rail *rail)
 {

@@ -1,5 +1,16 @@
 #include "hcas/reach.h"
 
+/* An HCA's own RoCE packets never meet the host's firewall. */
+static const char *unblocking(const struct port *port)
+{
+	if (hca_is_offloaded(port->hca))
+		return "check that the switch has the right VLAN and passes UDP port 4791, and "
+		       "that "
+		       "net.ipv4.conf.all.arp_ignore is 1";
+	return fmt("let UDP port 4791 through the firewall on %s, and check its switch port's VLAN",
+		   port->netdev.name ? port->netdev.name : port->name);
+}
+
 /* Reports a port that reaches nobody although the others in its subnet reach each other. */
 static bool is_cut_off(struct scope *scope, struct rails rails, const struct port *port)
 {
@@ -18,10 +29,7 @@ static bool is_cut_off(struct scope *scope, struct rails rails, const struct por
 	result = result_new(STATUS_FAIL, port->name,
 			    "the link is up, but RDMA reaches no other port in its subnet %s (%s)",
 			    subnet_text(&subnet), join(neighbours, ", "));
-	result_remedy(
-		&result, CAUSE_NODE, ACTION_CONFIGURE,
-		"let UDP port 4791 through the firewall on %s, and check its switch port's VLAN",
-		port->netdev.name ? port->netdev.name : port->name);
+	result_remedy(&result, CAUSE_NODE, ACTION_CONFIGURE, "%s", unblocking(port));
 	report_on(scope, port->name, result);
 	return true;
 }
@@ -46,9 +54,8 @@ static void warn_of_silent_subnet(struct scope *scope, struct rails rails, const
 	result = result_new(STATUS_WARN, join_prose(names, "and"),
 			    "they share the subnet %s, but RDMA does not pass between them",
 			    subnet_text(&subnet));
-	result_remedy(
-		&result, CAUSE_SITE, ACTION_CONFIGURE,
-		"unless they are cabled apart by design, let UDP port 4791 through the firewall");
+	result_remedy(&result, CAUSE_SITE, ACTION_CONFIGURE,
+		      "unless they are cabled apart by design, %s", unblocking(port));
 	report(scope, result);
 }
 
@@ -158,6 +165,11 @@ void rails_connect(struct mesh *mesh, struct rails rails)
 
 		if (!reaches_any(rails, port)) {
 			describe_path(mesh->scope, mesh_path(mesh, from, from), "loopback");
+			if (reach_is_barred(mesh->scope, rails, port))
+				mesh->ends.at[from].message =
+					fmt("%s; testing it takes accept_local=1 and no strict "
+					    "rp_filter",
+					    mesh->ends.at[from].message);
 			continue;
 		}
 		for (size_t to = 0; to < rails.count; to++) {

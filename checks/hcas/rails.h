@@ -67,6 +67,10 @@ void rails_fail(struct mesh *mesh, struct path *path, const struct link_plan *li
 struct rails rails_for_gpus(struct scope *scope, struct gpus gpus, struct port_list ports);
 /* Whether NCCL would use GPUDirect RDMA over that distance. */
 bool rail_is_near_enough(struct scope *scope, const struct rail *rail);
+/* The job's setting that takes it through a CPU, which may be slow or fail by design; or NULL. */
+const struct variable *rail_stretched_by(const struct scope *scope, const struct rail *rail);
+/* For what goes wrong on such a rail. */
+struct remedy stretch_remedy(const struct variable *level);
 /* Moves a rail into the memory of its GPU among `pairs`. Returns NULL, or why it cannot. */
 const char *rail_use_gpu(struct scope *scope, struct ranks ranks, struct rails pairs,
 			 struct rail *rail);

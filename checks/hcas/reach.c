@@ -7,6 +7,7 @@
 enum {
 	PROBE_SIZE = 8,
 	PREFIX_BYTES = 8,
+	STRICT_FILTER = 1,
 	PARTITION_MASK = 0x7fff /* the top bit of a P_Key is the kind of membership */
 };
 
@@ -32,29 +33,77 @@ bool reaches_any(struct rails rails, const struct port *port)
 	return false;
 }
 
-bool reach_expected(struct scope *scope, const struct port *a, const struct port *b,
-		    struct subnet *subnet)
+static const struct gid *chosen_gid(struct scope *scope, const struct port *port)
 {
 	const char *unused;
 	struct gid_policy policy = nccl_gid_policy(&scope->job, nccl_release(scope, &unused));
-	const struct gid *here = port_gid(a, nccl_gid_index(&policy, a));
-	const struct gid *there = port_gid(b, nccl_gid_index(&policy, b));
+
+	return port_gid(port, nccl_gid_index(&policy, port));
+}
+
+static bool share_subnet(struct scope *scope, const struct port *a, const struct port *b,
+			 struct subnet *subnet)
+{
+	const struct gid *here = chosen_gid(scope, a);
+	const struct gid *there = chosen_gid(scope, b);
 
 	return a != b && port_is_roce(a) && port_is_roce(b) && here && there &&
 	       !gid_is_link_local(here) && net_subnet_of(&here->address, subnet) &&
 	       subnet_has(subnet, &there->address);
 }
 
-/* -1 if it cannot be read. */
+/* The higher of the interface's own value and that for all; -1 if it cannot be read. */
+static long ipv4_setting(const struct scope *scope, const char *interface, const char *name)
+{
+	const struct root *root = &scope->node.root;
+	const long own = root_number(root, fmt("/proc/sys/net/ipv4/conf/%s", interface), name, -1);
+	const long all = root_number(root, "/proc/sys/net/ipv4/conf/all", name, -1);
+
+	return own < 0 || own > all ? own : all;
+}
+
+/* As Linux comes, it drops an ARP request from one of its own addresses. */
+static bool ignores_own_node(struct scope *scope, const struct port *port)
+{
+	const struct gid *gid = chosen_gid(scope, port);
+
+	return gid && gid->netdev && address_is_ipv4(&gid->address) &&
+	       (ipv4_setting(scope, gid->netdev, "accept_local") == 0 ||
+		ipv4_setting(scope, gid->netdev, "rp_filter") == STRICT_FILTER);
+}
+
+bool reach_expected(struct scope *scope, const struct port *a, const struct port *b,
+		    struct subnet *subnet)
+{
+	return share_subnet(scope, a, b, subnet) && !ignores_own_node(scope, a) &&
+	       !ignores_own_node(scope, b);
+}
+
+bool reach_is_barred(struct scope *scope, struct rails rails, const struct port *port)
+{
+	struct subnet subnet;
+
+	EACH(other, rails)
+		if (share_subnet(scope, port, other->port, &subnet))
+			return ignores_own_node(scope, port);
+	return false;
+}
+
+/* -1 if it cannot be read. Each read is a command to the firmware, so it is made once. */
 static long port_number(struct scope *scope, const struct port *port, const char *name)
 {
+	static struct tags known;
+	const char *key = fmt("%s %s", port->name, name);
 	const char *folder =
 		fmt("/sys/class/infiniband/%s/ports/%d", port->hca->name, port->number);
 	long number = -1;
 
+	if (tag_find(known, key))
+		return (long)tag_find(known, key)->number;
 	if (may_read(scope, port->hca->name, port->hca->name))
 		number = root_number(&scope->node.root, folder, name, -1);
 	may_read(scope, NULL, NULL);
+	tag_number(&known, key, (double)number);
 	return number;
 }
 
@@ -95,15 +144,22 @@ static void finish_step(struct scope *scope, struct rails rails, bool *well)
 	}
 }
 
+/* On another InfiniBand fabric the peer's LID is a stranger's, and the answer a timeout. */
+static bool may_reach(struct scope *scope, const struct port *a, const struct port *b)
+{
+	return port_is_roce(a) ? port_is_roce(b) : reach_likely(scope, a, b);
+}
+
 /* Queue pair j of rail i is connected to queue pair i of rail j. */
-static json_t *peers_of(struct rails rails, const bool *well, const json_t *addresses, size_t i)
+static json_t *peers_of(struct scope *scope, struct rails rails, const bool *well,
+			const json_t *addresses, size_t i)
 {
 	json_t *peers = json_array();
 
 	for (size_t j = 0; j < rails.count; j++) {
 		bool worth_trying = j != i && well[j] &&
 				    !reach_known(rails.at[i].port, rails.at[j].port) &&
-				    rails.at[i].port->link_layer == rails.at[j].port->link_layer;
+				    may_reach(scope, rails.at[i].port, rails.at[j].port);
 
 		json_array_append(peers, worth_trying
 						 ? json_array_get(json_array_get(addresses, j), i)
@@ -128,7 +184,7 @@ static void probe(struct scope *scope, struct rails rails, bool *well)
 					  : json_null());
 
 	for (size_t i = 0; i < rails.count; i++) {
-		json_auto_t *peers = peers_of(rails, well, addresses, i);
+		json_auto_t *peers = well[i] ? peers_of(scope, rails, well, addresses, i) : NULL;
 
 		if (well[i])
 			device_begin(rails.at[i].device, "rdma.connect",

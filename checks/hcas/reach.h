@@ -12,6 +12,8 @@ bool reach_known(const struct port *a, const struct port *b);
 bool reaches_any(struct rails rails, const struct port *port);
 /* Whether both are InfiniBand ports, and nothing shows that they are on different fabrics. */
 bool reach_likely(struct scope *scope, const struct port *a, const struct port *b);
-/* Whether two RoCE ports are in one IP subnet, and so ought to reach each other. */
+/* Whether two RoCE ports are in one IP subnet, and the kernel lets them find each other. */
 bool reach_expected(struct scope *scope, const struct port *a, const struct port *b,
 		    struct subnet *subnet);
+/* Whether it shares a subnet with another of them, but the kernel keeps the two apart. */
+bool reach_is_barred(struct scope *scope, struct rails rails, const struct port *port);

@@ -14,8 +14,14 @@ enum {
 	/* 268 ms a try. Soft-RoCE takes 7 retries to mean "for ever". */
 	ACK_TIMEOUT = 16,
 	RETRIES = 6,
+	/* A peer says "not ready" for as long as it pages memory in. A stall has its own deadline.
+	 */
+	WHILE_NOT_READY = 7,
 	HOP_LIMIT = 255,
 	MAX_READ_DEPTH = 16,
+	/* Where an InfiniBand GID has the LID by which other subnets reach it, and its subnet. */
+	GID_FLID = 4,
+	GID_SUBNET = 6,
 };
 
 static struct {
@@ -124,20 +130,30 @@ static bool add_queue_pair(struct endpoint *endpoint, uint16_t pkey_index, struc
 	return !number || verbs_failed("ibv_modify_qp", number, fault);
 }
 
+/* The call returns -1 for any failure, and need not set errno. */
+static bool read_gid(struct endpoint *endpoint, int index, struct fault *fault)
+{
+	endpoint->gid_index = index;
+	if (index >= endpoint->attributes.gid_tbl_len)
+		return fault_set(fault, FAULT_JOB, "there is no GID %d in a table of %d", index,
+				 endpoint->attributes.gid_tbl_len);
+	errno = EIO;
+	return verbs.ibv_query_gid(endpoint->context, endpoint->port, index, &endpoint->gid) == 0 ||
+	       verbs_failed("ibv_query_gid", errno, fault);
+}
+
 bool rdma_prepare(const json_t *request, json_t *reply, struct fault *fault)
 {
 	int queue_pairs = (int)json_get_integer(request, "queue_pairs");
 	struct endpoint *endpoint = endpoint_of(request);
 	const struct region *region = &endpoint->region;
-	union ibv_gid gid;
 
-	endpoint->gid_index = (int)json_get_integer(request, "gid_index");
-	if (!open_port(endpoint, request, fault) || !provide_memory(endpoint, request, fault) ||
+	if (!open_port(endpoint, request, fault) ||
+	    !read_gid(endpoint, (int)json_get_integer(request, "gid_index"), fault) ||
+	    !provide_memory(endpoint, request, fault) ||
 	    !find_read_depth(endpoint, request, fault) ||
 	    !start_afresh(endpoint, queue_pairs, fault))
 		return false;
-	if (verbs.ibv_query_gid(endpoint->context, endpoint->port, endpoint->gid_index, &gid) != 0)
-		return fault_set(fault, FAULT_JOB, "GID %d cannot be read", endpoint->gid_index);
 
 	json_put_text(reply, "route", region->route);
 	json_object_set_new(reply, "addresses", json_array());
@@ -153,7 +169,7 @@ bool rdma_prepare(const json_t *request, json_t *reply, struct fault *fault)
 				    (json_int_t)endpoint->connections.at[i].queue_pair->qp_num,
 				    "key", (json_int_t)region->registration->rkey, "memory",
 				    (json_int_t)inbox);
-		json_put_bytes(address, "gid", &gid, sizeof(gid));
+		json_put_bytes(address, "gid", &endpoint->gid, sizeof(endpoint->gid));
 		if (json_get_flag(request, "readable"))
 			json_object_update_new(address,
 					       json_pack("{s:I, s:i}", "outbox",
@@ -172,24 +188,44 @@ static uint8_t path_setting(const json_t *request, const char *name)
 	return (uint8_t)json_get_integer(json_object_get(chosen, name) ? chosen : request, name);
 }
 
+static uint16_t gid_part(const union ibv_gid *gid, size_t offset)
+{
+	return (uint16_t)(gid->raw[offset] << 8 | gid->raw[offset + 1]);
+}
+
+/* A LID means nothing in another InfiniBand subnet: the way there leads through a router. */
+static struct ibv_ah_attr route_to(const struct endpoint *endpoint, const json_t *peer,
+				   const json_t *request)
+{
+	const struct ibv_port_attr *own = &endpoint->attributes;
+	struct ibv_ah_attr route = {
+		.dlid = (uint16_t)json_get_integer(peer, "lid"),
+		.sl = path_setting(request, "service_level"),
+		.port_num = endpoint->port,
+		.is_global = (own->flags & IBV_QPF_GRH_REQUIRED) != 0,
+		.grh = { .sgid_index = (uint8_t)endpoint->gid_index, .hop_limit = HOP_LIMIT },
+	};
+	union ibv_gid *target = &route.grh.dgid;
+
+	json_get_bytes(peer, "gid", target, sizeof(*target));
+	if (own->link_layer == IBV_LINK_LAYER_ETHERNET) {
+		route.is_global = true;
+		route.grh.traffic_class = path_setting(request, "traffic_class");
+	} else if (gid_part(target, GID_SUBNET) != gid_part(&endpoint->gid, GID_SUBNET)) {
+		route.is_global = true;
+		if (gid_part(target, GID_FLID))
+			route.dlid = gid_part(target, GID_FLID);
+	}
+	return route;
+}
+
 static void plan_path(const struct endpoint *endpoint, struct connection *connection,
 		      const json_t *peer, const json_t *request)
 {
 	const struct ibv_port_attr *own = &endpoint->attributes;
 	enum ibv_mtu mtu = (enum ibv_mtu)json_get_integer(peer, "mtu");
 	json_int_t max_mtu = json_get_integer(request, "max_mtu");
-	struct ibv_ah_attr route = {
-		.dlid = (uint16_t)json_get_integer(peer, "lid"),
-		.sl = path_setting(request, "service_level"),
-		.port_num = endpoint->port,
-		.is_global = own->link_layer == IBV_LINK_LAYER_ETHERNET ||
-			     (own->flags & IBV_QPF_GRH_REQUIRED),
-		.grh = { .sgid_index = (uint8_t)endpoint->gid_index, .hop_limit = HOP_LIMIT },
-	};
 
-	json_get_bytes(peer, "gid", &route.grh.dgid, sizeof(route.grh.dgid));
-	if (own->link_layer == IBV_LINK_LAYER_ETHERNET)
-		route.grh.traffic_class = path_setting(request, "traffic_class");
 	while (mtu > own->active_mtu || (max_mtu && verbs_mtu_bytes(mtu) > max_mtu))
 		mtu--;
 	connection->remote_address = (uint64_t)json_get_integer(peer, "memory");
@@ -203,7 +239,7 @@ static void plan_path(const struct endpoint *endpoint, struct connection *connec
 		.max_rd_atomic =
 			(uint8_t)fmin(endpoint->read_depth, json_get_number(peer, "read_depth")),
 		.min_rnr_timer = 12,
-		.ah_attr = route,
+		.ah_attr = route_to(endpoint, peer, request),
 	};
 }
 
@@ -214,7 +250,7 @@ static void *connect_one(void *argument)
 		.qp_state = IBV_QPS_RTS,
 		.timeout = ACK_TIMEOUT,
 		.retry_cnt = RETRIES,
-		.rnr_retry = RETRIES,
+		.rnr_retry = WHILE_NOT_READY,
 		.max_rd_atomic = connection->path.max_rd_atomic,
 	};
 

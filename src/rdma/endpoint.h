@@ -26,6 +26,7 @@ struct endpoint {
 	uint8_t port;
 	struct ibv_port_attr attributes;
 	int gid_index;
+	union ibv_gid gid;
 	bool reads;         /* the transfers under way are reads */
 	uint8_t read_depth; /* the reads that a queue pair may have under way */
 

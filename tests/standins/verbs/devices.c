@@ -79,26 +79,66 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
 	return errno ? NULL : context;
 }
 
-int ibv_query_port(struct ibv_context *context, uint8_t port, struct _compat_ibv_port_attr *compat)
+uint16_t hca_lid(unsigned int index)
+{
+	return (uint16_t)(index + 1);
+}
+
+bool hca_is_roce(const struct ibv_context *context)
+{
+	return strstr(tree_read("/sys/class/infiniband/%s/ports/1/link_layer",
+				ibv_get_device_name(context->device)),
+		      "Ethernet");
+}
+
+bool hca_needs_grh(const struct ibv_context *context)
 {
 	const char *name = ibv_get_device_name(context->device);
-	const char *layer = tree_read("/sys/class/infiniband/%s/ports/%d/link_layer", name, port);
-	bool is_roce = strstr(layer, "Ethernet") != NULL;
 
-	*(struct ibv_port_attr *)compat = (struct ibv_port_attr){
+	return hca_is_roce(context) || behaviour_of("grh_required", name, name).value;
+}
+
+static bool has_gid(const struct ibv_context *context, uint8_t port, int index)
+{
+	return *tree_read("/sys/class/infiniband/%s/ports/%d/gids/%d",
+			  ibv_get_device_name(context->device), port, index);
+}
+
+union ibv_gid hca_gid(const struct ibv_context *context, int index)
+{
+	union ibv_gid gid;
+
+	tree_hex(tree_read("/sys/class/infiniband/%s/ports/1/gids/%d",
+			   ibv_get_device_name(context->device), index),
+		 &gid, sizeof(gid));
+	return gid;
+}
+
+int ibv_query_port(struct ibv_context *context, uint8_t port, struct _compat_ibv_port_attr *compat)
+{
+	const bool is_roce = hca_is_roce(context);
+	struct ibv_port_attr attributes = {
 		.state = IBV_PORT_ACTIVE,
 		.active_mtu = IBV_MTU_4096,
-		.lid = is_roce ? 0 : (uint16_t)(hca_index(context) + 1),
+		.lid = is_roce ? 0 : hca_lid(hca_index(context)),
 		.link_layer = is_roce ? IBV_LINK_LAYER_ETHERNET : IBV_LINK_LAYER_INFINIBAND,
+		.flags = hca_needs_grh(context) ? IBV_QPF_GRH_REQUIRED : 0,
 	};
-	return *layer ? 0 : EINVAL;
+
+	while (has_gid(context, port, attributes.gid_tbl_len))
+		attributes.gid_tbl_len++;
+	memcpy(compat, &attributes, offsetof(struct ibv_port_attr, flags) + 1);
+	return *tree_read("/sys/class/infiniband/%s/ports/%d/link_layer",
+			  ibv_get_device_name(context->device), port)
+		       ? 0
+		       : EINVAL;
 }
 
 int ibv_query_gid(struct ibv_context *context, uint8_t port, int index, union ibv_gid *gid)
 {
-	const char *text = tree_read("/sys/class/infiniband/%s/ports/%d/gids/%d",
-				     ibv_get_device_name(context->device), port, index);
-
-	tree_hex(text, gid, sizeof(*gid));
-	return *text ? 0 : -1;
+	*gid = hca_gid(context, index);
+	errno = has_gid(context, port, index)
+			? behave_once("gid", ibv_get_device_name(context->device))
+			: EINVAL;
+	return errno ? -1 : 0;
 }

@@ -13,12 +13,27 @@
 /* A memory key is the owner's process number, with bits that tell the kind of memory. */
 enum {
 	KEY_ON_GPU = 1 << 30,
-	KEY_ON_DEMAND = 1 << 29
+	KEY_ON_DEMAND = 1 << 29,
+	KEY_RELAXED = 1 << 28,
+	KEY_PROCESS = KEY_RELAXED - 1
 };
 
 /* The devices of /sys/class/infiniband, each with one port. */
 unsigned int hca_index(const struct ibv_context *context);
 const char *hca_name(unsigned int index);
+uint16_t hca_lid(unsigned int index);
+bool hca_is_roce(const struct ibv_context *context);
+bool hca_needs_grh(const struct ibv_context *context);
+union ibv_gid hca_gid(const struct ibv_context *context, int index);
+
+/* In rules.c: what the kernel and the fabric demand of a reliable queue pair. */
+
+/* It tells a peer on another node the port's device and InfiniBand subnet. */
+uint32_t queue_pair_number(const struct ibv_context *context);
+unsigned int queue_pair_hca(uint32_t number);
+bool change_is_valid(const struct ibv_qp *pair, const struct ibv_qp_attr *attributes, int mask);
+/* Whether packets with that address come to the queue pair that they are meant for. */
+bool path_arrives(const struct ibv_context *context, const struct ibv_qp_attr *path);
 
 /* The calls that the header makes through a context. */
 extern const struct ibv_context_ops queue_operations;

@@ -7,7 +7,7 @@
 #include "hca.h"
 
 enum {
-	HCA_SHIFT = 16 /* a queue pair's number tells its device */
+	RETRY_FOR_EVER = 7
 };
 
 static const double empty_poll_seconds = 0.05;
@@ -25,6 +25,7 @@ struct queue_pair {
 	struct ibv_qp base;
 	struct behaviour paths[2][3]; /* of writes and reads, by kind of memory */
 	unsigned long calls;
+	bool arrives, outwaits_page_faults;
 	/* A benchmark writes the same bytes again and again: below this they are in place. */
 	uint64_t delivered_up_to;
 };
@@ -49,11 +50,10 @@ int ibv_destroy_cq(struct ibv_cq *queue)
 struct ibv_qp *ibv_create_qp(struct ibv_pd *domain, struct ibv_qp_init_attr *wishes)
 {
 	struct queue_pair *pair = calloc(1, sizeof(*pair));
-	static uint16_t serial;
 
 	pair->base.context = domain->context;
 	pair->base.send_cq = wishes->send_cq;
-	pair->base.qp_num = hca_index(domain->context) << HCA_SHIFT | ++serial;
+	pair->base.qp_num = queue_pair_number(domain->context);
 	return &pair->base;
 }
 
@@ -67,13 +67,16 @@ int ibv_modify_qp(struct ibv_qp *base, struct ibv_qp_attr *attributes, int mask)
 {
 	struct queue_pair *pair = (struct queue_pair *)base;
 
-	if (attributes->qp_state != base->state + 1)
+	if (!change_is_valid(base, attributes, mask))
 		return EINVAL;
 	base->state = attributes->qp_state;
+	if (mask & IBV_QP_RNR_RETRY)
+		pair->outwaits_page_faults = attributes->rnr_retry == RETRY_FOR_EVER;
 	if (mask & IBV_QP_DEST_QPN) {
 		const char *from = hca_name(hca_index(base->context));
-		const char *to = hca_name(attributes->dest_qp_num >> HCA_SHIFT);
+		const char *to = hca_name(queue_pair_hca(attributes->dest_qp_num));
 
+		pair->arrives = path_arrives(base->context, attributes);
 		for (size_t kind = 0; kind < 3; kind++)
 			for (size_t reads = 0; reads < 2; reads++)
 				pair->paths[reads][kind] =
@@ -87,9 +90,13 @@ static enum ibv_wc_status transfer(struct queue_pair *pair, const struct behavio
 {
 	struct iovec remote = { pointer(write->wr.rdma.remote_addr), write->sg_list->length };
 	struct iovec packet = { NULL, remote.iov_len };
-	pid_t peer = (pid_t)(write->wr.rdma.rkey & ~(KEY_ON_GPU | KEY_ON_DEMAND));
+	pid_t peer = (pid_t)(write->wr.rdma.rkey & KEY_PROCESS);
 	ssize_t written;
 
+	if (!pair->arrives)
+		return IBV_WC_RETRY_EXC_ERR;
+	if ((write->wr.rdma.rkey & KEY_ON_DEMAND) && !pair->outwaits_page_faults)
+		return IBV_WC_RNR_RETRY_EXC_ERR;
 	if (write->wr.rdma.remote_addr + remote.iov_len <= pair->delivered_up_to)
 		return IBV_WC_SUCCESS;
 	pair->delivered_up_to = write->wr.rdma.remote_addr + remote.iov_len;
@@ -112,19 +119,21 @@ static int post_send(struct ibv_qp *base, struct ibv_send_wr *write, struct ibv_
 	struct queue_pair *pair = (struct queue_pair *)base;
 	const uint32_t keys = write->sg_list->lkey | write->wr.rdma.rkey;
 	const size_t kind = keys & KEY_ON_GPU ? 1 : keys & KEY_ON_DEMAND ? 2 : 0;
-	const struct behaviour *path = &pair->paths[write->opcode == IBV_WR_RDMA_READ][kind];
+	struct behaviour path = pair->paths[write->opcode == IBV_WR_RDMA_READ][kind];
 	const size_t capacity = (size_t)queue->base.cqe;
 	struct outcome outcome;
 
 	*refused = write;
 	if (base->state != IBV_QPS_RTS || queue->added - queue->taken == capacity)
 		return EINVAL;
-	outcome = behave(path, write->sg_list->length, &pair->calls);
+	if (!(write->wr.rdma.rkey & KEY_RELAXED)) /* as on AMD's processors */
+		path.bandwidth /= 2;
+	outcome = behave(&path, write->sg_list->length, &pair->calls);
 	if (!outcome.stalls)
 		queue->ring[queue->added++ % capacity] = (struct ibv_wc){
 			.wr_id = write->wr_id,
 			.status = outcome.error ? (enum ibv_wc_status)outcome.error
-						: transfer(pair, path, write),
+						: transfer(pair, &path, write),
 		};
 	return 0;
 }
