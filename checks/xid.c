@@ -62,6 +62,11 @@ static void examine_file(struct scope *scope, struct events *events)
 	reported = events_report(scope, events);
 	if (!done)
 		report(scope, result_new(STATUS_ERROR, WHOLE_NODE, "%s", error.text));
+	else if (events->unread_line)
+		report(scope, result_new(STATUS_ERROR, WHOLE_NODE,
+					 "%s:%lld: an Xid stands behind text of an unknown form; "
+					 "save the log as dmesg or journalctl -k prints it",
+					 path, events->unread_line));
 	else if (!events->lines)
 		report_skip(scope, WHOLE_NODE, "%s holds no kernel message", path);
 	else if (!reported)

@@ -19,7 +19,7 @@ class Config(SubjectCase):
                          "--state-dir", "state", *words)
 
     def test_spellings(self):
-        for text in (CLEAN, "\ufeff" + CLEAN.replace("\n", "\r\n"), CLEAN.replace("[run]\n", ""),
+        for text in (CLEAN, "\ufeff" + CLEAN.replace("\n", "\r\n"), CLEAN.replace("[run]\n", ""), CLEAN.encode("utf-16"),
                      CLEAN.replace("\n", " ; why\n\t"), CLEAN.replace(" ", "\u00a0"),
                      CLEAN.replace("checks-dir", "Checks_Dir").replace("run", "RUN").replace("yes", "True"),
                      re.sub(r"= (.*)", r"= '\1'", CLEAN)):
@@ -74,7 +74,6 @@ class Config(SubjectCase):
             with self.subTest(text):
                 line = text.count("\n") + 2
                 self.assert_refused(self.configured(f"# site\n{text}"), f"fabcheck.conf:{line}: ", cause)
-        self.assert_refused(self.configured(CLEAN.encode("utf-16")), "UTF-16")
 
     def test_the_manuals_example_reads(self):
         example, = re.findall(r"```ini\n(.*?)```", (SOURCE / "docs/usage.md").read_text(), re.S)

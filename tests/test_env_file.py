@@ -70,6 +70,15 @@ class Forms(EnvCase):
             with self.subTest(text):
                 self.assert_reads(text, {"NCCL_A": "3", "NCCL_B": "x,y"})
 
+    def test_dumps_as_terminals_and_launchers_pass_them_on(self):
+        lines = ["NCCL_A=3", "NCCL_B=x y", "SHLVL=1"]
+        forms = ("{}\0", "\033[1;32m{}\033[0m\033[K\n", " 0: {}\n", "gpu017: {}\n", "[1,0]<stdout>:{}\n", "[rank0]:{}\n",
+                 "12:{}\n", "     3\t{}\n")
+        for text in (*("".join(map(form.format, lines)) for form in forms), "\r\n".join(lines).encode("utf-16"),
+                     '[Service]\nEnvironment=NCCL_A=3 "NCCL_B=x y"', 'export\tNCCL_A = 3\nNCCL_B="x y"'):
+            with self.subTest(text):
+                self.assert_reads(text, {"NCCL_A": "3", "NCCL_B": "x y"})
+
     def test_launchers(self):
         for text in ("NCCL_A=3 NCCL_B=x torchrun train.py",
                      "mpirun -np 16 \\\n  -x NCCL_A=3 \\\n  -x 'NCCL_B=x' ./train",
@@ -122,6 +131,8 @@ class Undecided(EnvCase):
             ("source site.sh\nNCCL_A=3", 1, "'source'", "3"),
             ("export $(xargs <.env)", 1, "only by running", None),
             ("env:\n  NCCL_A: 3", 2, "NAME=value", None),
+            ("set -x NCCL_A 3", 1, "NAME=value", None),
+            ("n1: NCCL_A=1\nn2: NCCL_A=3\nn3: NCCL_A=3", 3, "another value than", None),
             ("setenv NCCL_A 3", 1, "NAME=value", None),
             ("srun bash <<END\nexport NCCL_A=3\nEND", 1, "here-document", None),
         ]:
@@ -141,7 +152,7 @@ class Undecided(EnvCase):
                           'export LD_LIBRARY_PATH=/opt/lib:$LD_LIBRARY_PATH\nNCCL_A=3', {"NCCL_A": "3"})
 
     def test_what_is_too_large_or_not_text_is_refused(self):
-        self.assert_refused(self.read("NCCL_A=3".encode("utf-16")), "job.sh", "UTF-16")
+        self.assert_refused(self.read(b"\x1f\x8b\x08\0=\0"), "job.sh", "not a text file")
         self.assert_refused(self.read("#\n" * 2 ** 20), "job.sh", "larger than")
         self.assert_refused(self.read("A=" + "x" * 30000 + "\nB=$A" * 1000), "job.sh:", "expand to more")
         for count, value in ((1001, "1"), (20, "x" * 30000)):
@@ -170,6 +181,11 @@ class NcclConf(EnvCase):
     def test_lines_are_taken_as_literally_as_nccl_takes_them(self):
         self.file("root/etc/nccl.conf", '#NCCL_A=1\nexport NCCL_B=1\n NCCL_C=1\nNCCL_D="1" # x\n')
         self.assertEqual(self.check().report["environment"], {"NCCL_D": '"1" # x'})
+
+    def test_a_file_whose_lines_nccl_cannot_see_is_pointed_out(self):
+        for content in "# site\rNCCL_A=1\r", "NCCL_A=1\n".encode("utf-16"):
+            self.file("root/etc/nccl.conf", content)
+            self.assertIn("sets nothing", self.fabcheck("--root", self.root, "--only", "env").one(status="warn")["message"])
 
     def test_a_users_huge_file_costs_neither_the_verdict_nor_the_sites_settings(self):
         self.file("root/home/u/.nccl.conf", "".join(f"NCCL_{i}=1\n" for i in range(50000)))

@@ -338,6 +338,8 @@ class Files(FabricCase):
         for name, variant in {
             "Windows": "\ufeff" + text.replace("\n", "\r\n"),
             "spaces": text.replace("\t", "  ").replace("\n", " \n ").rstrip(),
+            "UTF-16": text.encode("utf-16"),
+            "pdsh, in colour": "".join(f"ufm1: \033[32m{line}\033[0m\n" for line in text.splitlines()),
             "--full": text.replace("DR\n", "DR s=4 w=2 v=4\n"),
             "--grouping": "Chassis 1 (guid 0x1)\n" + text.replace("[33]", "[33][ext 9]") + "Non-Chassis Nodes\n",
             "2>&1": "ibwarn: [7] mad_rpc: failed\nsrc/query_smp.c:197; umad bad status 110\n" + text,
@@ -357,7 +359,7 @@ class Files(FabricCase):
             (text.replace("[34]\t", "[33]\t", 1), "port 33 of S-"),
             (text.replace("[34]\t", "[340]\t", 1), "[0] to [255]"),
             (text.replace("port 0 lid ", "port 0 lid 99999", 1), "lid 0-65535"),
-            (text.encode("utf-16"), "UTF-16"),
+            (b"\x1f\x8b\x08\0", "compressed"),
         ):
             with self.subTest(cause):
                 run = self.judge(bad)

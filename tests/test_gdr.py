@@ -227,5 +227,8 @@ class TopologyFiles(GdrCase):
     def test_a_bad_file_is_named_with_the_reason(self):
         for text, reason in ((self.GPU + "<pci>", "topo.xml:2: mismatched tag"), ("", "no <pci> element")):
             self.assert_warns(self.with_file(text, NCCL_NET_GDR_LEVEL="SYS"), "NCCL_TOPO_FILE", "job configure", reason)
+        self.node.write("etc/topo.xml", f'\ufeff<system version="1">{self.GPU}</system>')
+        self.assert_warns(self.check(self.node, NCCL_TOPO_FILE="/etc/topo.xml", NCCL_NET_GDR_LEVEL="SYS"),
+                          "NCCL_TOPO_FILE", "job configure", "byte-order mark")
         self.assert_warns(self.check(self.node, NCCL_TOPO_FILE="/absent.xml", NCCL_NET_GDR_LEVEL="SYS"),
                           "NCCL_TOPO_FILE", "job configure", "/absent.xml")

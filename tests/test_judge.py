@@ -114,12 +114,28 @@ class Judge(Saved, MonitoredCase):
 
     def test_files_as_people_save_them(self):
         one, two = (self.saved(host, speed(1)).read_text() for host in ("n1", "n2"))
-        for text in one + two, f"\ufeff{one}\n\n{two}\n".replace("\n", "\r\n"):
-            self.assertEqual(self.judge(self.file("both.log", text)).report["inventory"]["good"], ["n1", "n2"])
+        long = json.dumps({**json.loads(two), "more": ["x"] * 50000})
+        for name, text in {
+            "joined": one + two,
+            "Windows": f"\ufeff{one}\n\n\ufeff{two}\n".replace("\n", "\r\n"),
+            "PowerShell": one.encode("utf-16") + two.encode("utf-16"),
+            "jq -s": f"[\n{one},\n{two}\n]\n",
+            "jq -C": "".join(f"\033[1;39m{line}\033[0m\n" for line in f"{one}\n{two}".splitlines()),
+            "pdsh": "".join(f"n1: {a}\nn2: {b}\n" for a, b in zip(one.splitlines(), two.splitlines())),
+            "srun -l": f" 9: {json.dumps(json.loads(one))}\n10: {long}\n",
+        }.items():
+            with self.subTest(name):
+                run = self.judge(self.file("both.log", text))
+                self.assertEqual((run.report["inventory"]["good"], run.stderr), (["n1", "n2"], ""))
+        run = self.judge(self.file("job.out", f"started\n{one}\nsrun: error: n1: task 0: Exited\n{two}"))
+        self.assertEqual(run.report["inventory"]["good"], ["n1", "n2"])
+        self.assertIn("job.out:1: left out, as part of no report (2 such lines)", run.stderr)
 
     def test_a_bad_file_is_named_with_its_cause(self):
         for content, cause in (("", "empty"), ('{"schema": 2, "results": []}', "schema is 2"), ("{}", "not a report"),
-                               ('{"schema": 1, "results": [{"status": "ok"}]}', "result 1"), ("{}".encode("utf-16"), "UTF-16")):
+                               ('{"schema": 1, "results": [{"status": "ok"}]}', "result 1"), (b"\x1f\x8b\x08\0", "compressed"),
+                               ('n1: {\nn1:  "schema": 1,', "not a JSON report"), ('[{"schema": 1, "results": []}', "or ]"),
+                               ('{"schema": 1, "results": []}\n10:00 {"schema": 1}', "2: a report stands behind")):
             run = self.judge(self.file("bad.json", content))
             self.assertEqual(run.code, 2)
             self.assertRegex(run.stderr, f"bad.json.*{cause}")

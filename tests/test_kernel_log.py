@@ -47,9 +47,23 @@ class Forms(PassiveCase):
                 run = self.judge("".join(f"{prefix}{message}\n" for message in (*BOOT, xid(79))))
                 self.assert_fails(run, GPU0, "node reboot", f"line {len(BOOT) + 1}")
 
+    def test_a_launchers_label_hides_no_fault(self):
+        for label in (" 0: ", "gpu-017.example.org: ", "[1,0]<stdout>:", "[prterun-n1-7@1,0]<stdout>: ", "[0] ", "[rank0]:",
+                      "12:", "    12\t", "Mar 03 10:00:00 ", "2026-03-03T10:00:00.123456789Z "):
+            with self.subTest(label):
+                forms = ("dmesg -t", "dmesg", "dmesg -T", "/dev/kmsg", "journalctl")
+                run = self.judge("".join(f"{label}{PREFIXES[form]}{xid(79)}\n" for form in forms))
+                self.assert_fails(run, GPU0, "node reboot")
+                self.assertEqual(run.one(status="fail")["metrics"][0]["value"], len(forms))
+
+    def test_an_xid_behind_an_unknown_header_is_no_pass(self):
+        for header in '"2026-03-03","gpu017","', "<4>1 2026-03-03T10:00:00Z gpu017 kernel - - - ":
+            run = self.judge(f"[ 0.5] up\n{header}{xid(79)}\n")
+            self.assertIn("log:2: an Xid stands behind", run.one(status="error")["message"])
+
     def test_marks_line_ends_and_damage(self):
         line = f"[ 1.000000] {xid(79)}".encode()
-        for content in (b"\xef\xbb\xbf" + line + b"\r\n", b"[ 0.5] up\r" + line, line.replace(b"] ", b"]\xc2\xa0"),
+        for content in (line.decode().encode("utf-16"), b"\xef\xbb\xbf" + line + b"\r\n", b"[ 0.5] up\r" + line, line.replace(b"] ", b"]\xc2\xa0"),
                         b"x" * 200000 + b"\n" + line, b"up\n" * 40 + b"\0" * 5000 + line + b" \xff\xfe\n"):
             self.assert_fails(self.judge(content), GPU0, "node reboot")
 
@@ -75,7 +89,6 @@ class Forms(PassiveCase):
         text = f"[ 1.000000] {xid(79)}\n"
         for path, words in ((self.tmp / "absent", "No such file"), (self.tmp, "Is a directory"),
                             (self.file("log.gz", gzip.compress(text.encode(), mtime=0)), "compressed"),
-                            (self.file("wide", text.encode("utf-16")), "UTF-16"),
                             (self.file("journal", '{"MESSAGE":"up"}\n'), "JSON")):
             run = self.fabcheck("--only", "xid", "--kernel-log", path)
             self.assertEqual((run.code, run.stdout), (2, ""))

@@ -72,9 +72,10 @@ class Limits(Case):
 
     def test_endless_zeros(self):
         (self.tmp / "input").symlink_to("/dev/zero")
-        for command in THRESHOLDS, CONFIG, ENV, DUMP, "judge input":
+        for command in THRESHOLDS, CONFIG, DUMP, "judge input":
             with self.subTest(command):
                 self.assert_refused(command, "text file")
+        self.assert_refused(ENV, "limit of 1024 KiB")
         self.assert_refused(f"{RUN} --only xid --kernel-log input", "text file", 3)
 
     def test_a_file_that_is_small_but_holds_too_much(self):

@@ -218,7 +218,7 @@ class Inputs(LogCase):
         self.assertEqual(self.judge(Nccl().text(), self.tmp / "all").report["inventory"]["bad"], ["m77", "n2"])
 
     def test_what_is_no_log_is_refused(self):
-        for text in "hello\n", "train.sh: Segmentation fault\n", "[1, 2]", Nccl().text().encode("utf-16"):
+        for text in "hello\n", "train.sh: Segmentation fault\n", "[1, 2]", b"\x1f\x8b\x08\0":
             run = self.judge(text)
             self.assertEqual((run.code, run.stdout, "job.log" in run.stderr), (2, "", True), run)
 

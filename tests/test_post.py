@@ -100,7 +100,8 @@ class Patience(PostCase):
 
 class Secrets(PostCase):
     def test_the_token_is_in_the_header_alone(self):
-        for text in SECRET, f"\ufeff {SECRET}\r\n", f"Bearer {SECRET}\n":
+        for text in SECRET, f"\ufeff {SECRET}\r\n", f"Bearer {SECRET}\n", f'"{SECRET}"\n', \
+                f"authorization: bearer\u00a0{SECRET}", f"{SECRET}\r\n".encode("utf-16"):
             endpoint = self.endpoint(401)
             self.assertIn("HTTP 401", self.post(endpoint.url, "--post-token-file", self.file("token", text)))
             self.assertEqual(endpoint.requests[0].headers["Authorization"], f"Bearer {SECRET}")

@@ -31,6 +31,13 @@ class Spellings(SubjectCase):
             "CRLF": CLEAN.replace("\n", "\r\n"),
             "CR": CLEAN.replace("\n", "\r"),
             "byte-order mark": "\ufeff" + CLEAN,
+            "UTF-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
+            "big-endian UTF-16": ("\ufeff" + CLEAN).encode("utf-16-be"),
+            "wide spaces and marks of direction": CLEAN.replace(" =", "\u3000=\u200e").replace(" ", "\u2003"),
+            "indented colons": CLEAN.replace(" = ", ":").replace("\nrate", "\n  rate").replace("\nmtu", "\n  mtu"),
+            "quoted items": devices("\"mlx5_0\", 'mlx5_1', \"mlx5_2\""),
+            "an array": devices('["mlx5_0", "mlx5_1", "mlx5_2"]'),
+            "time in words": CLEAN + "timeout = 1 Minute\ntimeout = 2 hours\ntimeout = 30 secs\n",
             "two files joined": "\ufeff# one\n\ufeff" + CLEAN,
             "no last line end": CLEAN.rstrip(),
             "indented": "".join(f"{' ' * i}\t{line}\n" for i, line in enumerate(CLEAN.splitlines())),
@@ -87,6 +94,8 @@ class Refusals(SubjectCase):
                    ("[hca]\nrate.min = 400", "has no unit"),
                    ("[hca]\nrate.min = 400 us", "takes a bandwidth"),
                    ("[hca]\nrate.min = 12,5 GB/s", "comma"),
+                   ("[hca]\nrate.min = 1'200 Gb/s", "not one number"),
+                   ("[hca]\nrate.min = 400 Gb/s# NDR", "a comment starts with a space"),
                    ("[hca]\nrate.min = -1 Gb/s", "negative"),
                    ("[hca]\ncount.min = eight", "expected a number"),
                    ("[hca]\ncount.min =", "no value"),
@@ -120,7 +129,8 @@ class Refusals(SubjectCase):
                    ("[p2p link=pcie]\nsize = 1 MiB", "cannot depend on link"))
 
     def test_what_is_not_a_threshold_file(self):
-        self.assert_refused(self.read(CLEAN.encode("utf-16")), "bad.ini", "UTF-16")
+        self.assert_refused(self.read(b"\x1f\x8b\x08\0"), "bad.ini", "compressed")
+        self.assert_refused(self.read(b"\xff\xfe\0\xdc"), "bad.ini", "damaged UTF-16")
 
     def test_an_empty_file_is_pointed_out(self):
         self.assertIn("bad.ini is empty", self.read("\n").stderr)

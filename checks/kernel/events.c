@@ -90,28 +90,49 @@ static bool was_lost_at_start(const struct events *events, const char *text)
 					contains(text, "fallen off the bus")));
 }
 
-bool events_take(void *user, const struct kernel_message *message)
+/* Behind a stamp and a speaker's name it is only quoted. */
+static bool hides_xid(const struct kernel_message *message)
 {
-	struct events *events = user;
-	struct event event = { .message = message->text,
+	const char *xid = strstr(message->text, "Xid (PCI:");
+	const char *colon = xid ? strstr(message->text, ": ") : NULL;
+
+	return xid && !(message->is_stamped && colon && colon + strlen(": S") < xid) &&
+	       notice_parse(message->text).family == FAMILY_MESSAGE &&
+	       (!message->unlabelled || notice_parse(message->unlabelled).family == FAMILY_MESSAGE);
+}
+
+static bool take_text(struct events *events, const char *text, const struct kernel_message *message)
+{
+	struct event event = { .message = text,
 			       .count = 1,
 			       .first_time = message->time,
 			       .last_time = message->time,
 			       .first_position = message->position,
 			       .last_position = message->position };
 	char restated[MAX_QUOTE];
-	bool matters;
+	const bool matters = follow_introduction(events, text);
 
-	events->lines++;
-	if (message->position <= events->position)
-		return false;
-	matters = follow_introduction(events, message->text);
-	if (was_lost_at_start(events, message->text)) {
+	if (was_lost_at_start(events, text)) {
 		snprintf(restated, sizeof(restated), "NVRM: GPU %s: GPU has fallen off the bus",
 			 events->introduced);
 		event.message = restated;
 	}
 	return add(events, event) || matters;
+}
+
+bool events_take(void *user, const struct kernel_message *message)
+{
+	struct events *events = user;
+
+	events->lines++;
+	if (message->position <= events->position)
+		return false;
+	if (take_text(events, message->text, message) ||
+	    (message->unlabelled && take_text(events, message->unlabelled, message)))
+		return true;
+	if (!events->unread_line && hides_xid(message))
+		events->unread_line = message->position;
+	return false;
 }
 
 static long long cleared_position(const json_t *memory)

@@ -21,6 +21,7 @@ struct events {
 	long long position; /* messages up to this one have been counted, or cleared; or -1 */
 	json_t *serials;    /* of GPUs, by address */
 	size_t lines;
+	long long unread_line; /* the first that has an Xid behind text of an unknown form */
 	bool is_full;
 	char introduced[ADDRESS_SIZE]; /* the GPU that the driver's next lines are about */
 };

@@ -4,8 +4,9 @@
 #include <string.h>
 
 #include "node/pci.h"
-#include "util/units.h"
 #include "util/inifile.h"
+#include "util/secret.h"
+#include "util/units.h"
 
 enum {
 	MAX_RETRIES = 100,
@@ -62,8 +63,9 @@ static bool apply_item(struct options *options, const struct assignment *assignm
 	void *field = assignment->spec->field;
 
 	if (assignment->folder && strchr("~$", *item))
-		return error_set(error, "'%s': ~ and variables are not expanded here",
-				 excerpt(item, 40));
+		return error_set(error, "~ and variables are not expanded here");
+	if (assignment->folder && assignment->spec->kind != KIND_URLS && contains(item, "://"))
+		return error_set(error, "this key takes no URL");
 	switch (assignment->spec->kind) {
 	case KIND_FLAG:
 		return parse_flag(item, field, error);
@@ -133,9 +135,14 @@ bool assignment_apply(struct options *options, const struct assignment *assignme
 {
 	struct strings items = items_of(assignment);
 
-	EACH(item, items)
-		if (!apply_item(options, assignment, *item, error))
-			return false;
+	EACH(item, items) {
+		if (apply_item(options, assignment, *item, error))
+			continue;
+		if (assignment->folder && assignment->spec->kind != KIND_URLS &&
+		    !strchr("~$", **item))
+			error_withhold(error, *item, "this key does not take that value");
+		return false;
+	}
 	return items.count || error_set(error, "the value is empty");
 }
 

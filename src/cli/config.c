@@ -3,6 +3,7 @@
 
 #include "cli/assignment.h"
 #include "util/inifile.h"
+#include "util/secret.h"
 
 /* One file serves all commands. */
 static struct specs specs_with_keys(void)
@@ -40,6 +41,7 @@ static const struct option_spec *find_key(struct specs specs, const char *sectio
 	}
 	error_set(error, "[%s] has no key '%s'; %s", section, excerpt(key, 40),
 		  suggest(key, known));
+	error_withhold(error, key, fmt("[%s] has no such key", section));
 	return NULL;
 }
 
@@ -58,7 +60,9 @@ void config_read(const char *path, struct assignments *assignments, struct error
 		struct error error;
 
 		if (!entry->key) {
-			section = excerpt(lowered(entry->section), 40);
+			section = may_be_secret(entry->section)
+					  ? "..."
+					  : excerpt(lowered(entry->section), 40);
 			if (!strings_have(sections, section) && !first->text)
 				error_set(first, "%s: unknown section [%s]; %s", entry->place,
 					  section, suggest(section, sections));

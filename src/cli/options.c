@@ -6,6 +6,8 @@
 
 #include "cli/assignment.h"
 #include "output/terminal.h"
+#include "util/intake.h"
+#include "util/units.h"
 
 enum {
 	HELP_COLUMN = 28,
@@ -153,11 +155,15 @@ const struct options *options_parse(const struct command *command, char **words,
 	struct assignments given = { 0 };
 	struct error first = { 0 };
 	const char *config;
+	double timeout;
 
 	shared_options.report_kind = command->report_kind ? command->report_kind : command->name;
 	shared_options.format = format_by_name("text", error);
 	if (!read_words(words, specs_for(command), &given, &shared_options.arguments, error))
 		return NULL;
+	if (given_value(given, "timeout") &&
+	    positive_parse(given_value(given, "timeout"), DIMENSION_TIME, &timeout, error))
+		intake_limit_wait(timeout);
 	config = given_value(given, "config");
 	if (!config && has_site_config())
 		config = site_config;

@@ -11,7 +11,9 @@
 #include "node/snapshot.h"
 #include "node/system.h"
 #include "output/terminal.h"
+#include "util/intake.h"
 #include "util/process.h"
+#include "util/secret.h"
 
 /* Slurm kills a HealthCheckProgram after 60 s. */
 static const double level_timeouts[LEVEL_COUNT] = { 50, 300, 3600 };
@@ -61,6 +63,21 @@ static bool open_root(const char *folder, struct root *root, struct error *error
 	return snapshot_recognise(root, error);
 }
 
+static bool is_no_file(const struct reference *file)
+{
+	const char *path = path_from(file->folder, file->name);
+
+	return !ends_with(path, ".ini") && !site_has(path) && !site_has(fmt("%s.ini", path));
+}
+
+static bool refuse_reference(const struct reference *reference, const char *plain_reason,
+			     struct error *error)
+{
+	if (reference->folder)
+		error_withhold(error, base_name(reference->name), plain_reason);
+	return error_at(error, reference->place);
+}
+
 bool site_load(const struct options *options, struct plan *plan, struct error *error)
 {
 	const struct schemas subnet_checks = fabric_schemas();
@@ -76,7 +93,7 @@ bool site_load(const struct options *options, struct plan *plan, struct error *e
 		catalog_adopt(&plan->catalog, *name);
 	EACH(check, options->named_checks)
 		if (!catalog_find(&plan->catalog, check->name, error))
-			return error_at(error, check->place);
+			return refuse_reference(check, "unknown check", error);
 
 	thresholds->schemas = catalog_schemas(&plan->catalog);
 	EACH(schema, subnet_checks)
@@ -88,7 +105,10 @@ bool site_load(const struct options *options, struct plan *plan, struct error *e
 		return false;
 	EACH(file, options->thresholds)
 		if (!thresholds_add(thresholds, file->name, file->folder, error))
-			return file->folder && error_at(error, file->place);
+			return file->folder &&
+			       (is_no_file(file)
+					? refuse_reference(file, "no such threshold file", error)
+					: error_at(error, file->place));
 	return catalog_arrange(&plan->catalog, thresholds, plan->host, error);
 }
 
@@ -107,6 +127,7 @@ bool site_plan(const struct options *options, struct plan *plan, struct error *e
 		.plugins_were_named = options->checks_dir_on_command_line,
 		.progress = terminal_progress,
 	};
+	intake_limit_wait(plan->timeout);
 	if (!site_load(options, plan, error) ||
 	    !catalog_choose(&plan->catalog, plan->level, options->only, options->skip, error))
 		return false;

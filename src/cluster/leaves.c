@@ -61,11 +61,15 @@ static bool take_setting(struct reading *reading, const char *key, const char *v
 		reading->has_begun = true;
 		return true;
 	}
+	/* scontrol show topology gives each switch its level, and all the nodes below it. */
+	if (same_nocase(key, "Level") && !same(value, "0"))
+		reading->name = NULL;
 	if (same_nocase(key, "Nodes"))
 		return reading->has_begun ? take_nodes(reading, value, error)
 					  : error_set(error, "Nodes must follow a SwitchName");
 	return same_nocase(key, "Switches") || same_nocase(key, "LinkSpeed") ||
-	       same_nocase(key, "BlockSizes") ||
+	       same_nocase(key, "BlockSizes") || same_nocase(key, "Level") ||
+	       same_nocase(key, "BlockIndex") || same_nocase(key, "BlockSize") ||
 	       error_set(error, "unknown key '%s'; %s", excerpt(key, 40),
 			 suggest(key, split(known, " ")));
 }
@@ -80,6 +84,9 @@ static bool take_line(struct reading *reading, char *rest, struct error *error)
 
 		rest += strlen(key);
 		rest += strspn(rest, " \t");
+		if (same_nocase(key, "Include"))
+			return error_set(error, "Include is not followed; give --topology the "
+						"output of scontrol show topology");
 		if (*rest++ != '=')
 			return error_set(error, "'%s' is not of the form Key=value",
 					 excerpt(key, 40));

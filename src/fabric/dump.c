@@ -16,6 +16,7 @@
 
 #include "fabric/subnet.h"
 #include "util/file.h"
+#include "util/label.h"
 #include "util/map.h"
 
 /* A subnet has addresses for 49,151 ports, and a description holds 64 bytes. */
@@ -256,11 +257,20 @@ static bool join_ends(struct reading *reading, const char *source, struct error 
 bool dump_parse(char *text, const char *source, struct ib_subnet *subnet, struct error *error)
 {
 	struct reading reading = { subnet };
+	const char *label = NULL;
 
 	*subnet = (struct ib_subnet){ 0 };
 	for (char *line; (line = next_line(&text));) {
 		reading.line++;
-		blank_odd_spaces(line);
+		blank_odd_spaces(remove_colours(line));
+		/* "ibwarn: " and "[1] " look like labels too, but no dump's first comment follows.
+		 */
+		if (!label && *line)
+			label = *after_label(line) == '#'
+					? trim(keep_text(line, (size_t)(after_label(line) - line)))
+					: "";
+		line = trim(line);
+		line += label && starts_with(line, label) ? strlen(label) : 0;
 		if (!take_line(&reading, trim(line), error))
 			return error_at(error, fmt("%s:%zu", source, reading.line));
 	}

@@ -3,12 +3,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "fleet/transcript.h"
 #include "result/encoding.h"
 #include "util/file.h"
 
 enum {
-	MAX_REPORT_BYTES = 128 * 1024 * 1024, /* of all that one file holds */
-	MAX_FILES = 262144,
 	MAX_DEPTH = 8,
 	MAX_CHECKS = 1024
 };
@@ -45,7 +44,8 @@ static void add_folder(const char *top, struct inputs *inputs)
 			EACH(name, names) {
 				const char *path = fmt("%s/%s", *folder, *name);
 
-				if (inputs->count > MAX_FILES || below.count > MAX_FILES)
+				if (inputs->count > INPUT_MAX_FILES ||
+				    below.count > INPUT_MAX_FILES)
 					return;
 				if (ends_with(lowered(*name), ".json"))
 					PUSH(*inputs)->path = path;
@@ -72,35 +72,60 @@ bool inputs_expand(struct strings arguments, struct inputs *inputs, struct error
 		if (inputs->count == before)
 			return error_set(error, "%s: there is no report or log in this folder",
 					 *argument);
-		if (inputs->count > MAX_FILES)
-			return error_set(error, "%s: more than %d files", *argument, MAX_FILES);
+		if (inputs->count > INPUT_MAX_FILES)
+			return error_set(error, "%s: more than %d files", *argument,
+					 INPUT_MAX_FILES);
 	}
+	return true;
+}
+
+static bool starts_array(struct stream *stream)
+{
+	return stream_peek(stream) == '[' &&
+	       stream->at[1 + strspn(stream->at + 1, " \t\r\n")] == '{';
+}
+
+static bool read_report(struct stream *stream, struct reports *reports, struct error *error)
+{
+	json_auto_t *json = stream_json(stream, INPUT_MAX_REPORT_BYTES, error);
+	struct report report;
+
+	if (!stream_is_whole(stream, error))
+		return false;
+	if (!json)
+		return error_set(error, "%s:%zu: not a JSON report: %s", stream->path, stream->line,
+				 error->text);
+	if (!report_from_json(json, &report, error))
+		return error_at(error, fmt("%s:%zu", stream->path, stream->line));
+	*PUSH(*reports) = report;
 	return true;
 }
 
 static bool read_saved(struct stream *stream, struct reports *reports, struct error *error)
 {
-	stream->max_bytes = MAX_REPORT_BYTES;
+	const size_t before = reports->count;
+	const bool is_array = starts_array(stream) && stream_take(stream, '[');
+
+	stream->max_bytes = INPUT_MAX_REPORT_BYTES;
 	if (!stream_peek(stream))
 		return stream_is_whole(stream, error) &&
 		       error_set(error, "%s: the file is empty", stream->path);
-	for (size_t count = 0; stream_peek(stream); count++) {
-		json_auto_t *json = stream_json(stream, MAX_REPORT_BYTES, error);
-		struct report report;
-
-		if (!stream_is_whole(stream, error))
-			return false;
-		if (count == MAX_FILES)
+	while (stream_peek(stream) == '{') {
+		if (reports->count - before == INPUT_MAX_FILES)
 			return error_set(error, "%s: more than %d reports", stream->path,
-					 MAX_FILES);
-		if (!json)
-			return error_set(error, "%s:%zu: not a JSON report: %s", stream->path,
-					 stream->line, error->text);
-		if (!report_from_json(json, &report, error))
-			return error_at(error, fmt("%s:%zu", stream->path, stream->line));
-		*PUSH(*reports) = report;
+					 INPUT_MAX_FILES);
+		if (!read_report(stream, reports, error))
+			return false;
+		if (is_array)
+			stream_take(stream, ',');
 	}
-	return stream_is_whole(stream, error);
+	if (is_array && !stream_take(stream, ']'))
+		return stream_is_whole(stream, error) &&
+		       error_set(error, "%s:%zu: expected a report or ]", stream->path,
+				 stream->line);
+	return transcript_read(stream, reports, error) &&
+	       (reports->count > before ||
+		error_set(error, "%s: no line starts a report with {", stream->path));
 }
 
 static bool read_log(const struct input *input, const struct log_rules *rules,
@@ -131,13 +156,13 @@ bool input_read(struct input *input, const struct log_rules *rules, struct repor
 	input->stream = input->stream ? input->stream : stream_open(input->path, error);
 	if (!input->stream)
 		return false;
-	input->is_log =
-		log_is_likely(input->stream) || (input->is_optional && !stream_peek(input->stream));
+	input->is_log = (log_is_likely(input->stream) && !transcript_is_likely(input->stream)) ||
+			(input->is_optional && !stream_peek(input->stream));
 	if (!input->is_log)
 		is_read = read_saved(input->stream, reports, error);
 	else if (rules)
 		is_read = read_log(input, rules, reports, error);
-	else if (!input->stream->is_regular)
+	else if (!input->stream->file.is_regular)
 		return true;
 	inputs_release((struct inputs){ input, 1 });
 	return is_read;

@@ -3,6 +3,11 @@
 
 #include "log/log.h"
 
+enum {
+	INPUT_MAX_REPORT_BYTES = 128 * 1024 * 1024, /* of all that one file holds */
+	INPUT_MAX_FILES = 262144
+};
+
 struct reports {
 	LIST(struct report)
 };
@@ -21,8 +26,9 @@ struct inputs {
 /* A folder stands for the reports and logs in it and below it, and "-" for standard input. */
 bool inputs_expand(struct strings arguments, struct inputs *inputs, struct error *error);
 /*
- * Appends the reports of a file, which can hold several, one after another. A log gives one, which
- * is judged as it is read. Without `rules` it is left for later.
+ * Appends the reports of a file, which can hold several: one after another, in an array or amid
+ * other lines. A log gives one, which is judged as it is read. Without `rules` it is left for
+ * later.
  */
 bool input_read(struct input *input, const struct log_rules *rules, struct reports *reports,
 		struct error *error);

@@ -4,11 +4,44 @@
 #include "job/job.h"
 #include "job/script.h"
 #include "util/file.h"
+#include "util/label.h"
 
 enum {
 	MAX_FILE_BYTES = 1024 * 1024,
 	MAX_VALUE_BYTES = 256 * 1024 /* of all the job's variables */
 };
+
+/* "NCCL_DEBUG: INFO" has none. */
+static const char *unlabelled(const char *line)
+{
+	const char *name = line + strspn(line, " ");
+
+	return job_is_setting(keep_text(name, shell_name_length(name))) ? line : after_label(line);
+}
+
+/* Cuts off the labels of srun or pdsh, and returns whether they differ. */
+static bool cut_labels(struct strings lines)
+{
+	const char *first = NULL;
+	size_t labelled = 0;
+	bool differ = false;
+
+	EACH(line, lines)
+		labelled += unlabelled(*line) != *line;
+	/* Among them may be a prompt, or what the launcher says itself. */
+	if (2 * labelled <= lines.count)
+		return false;
+	EACH(line, lines) {
+		const char *text = unlabelled(*line);
+
+		if (text != *line && *text) {
+			first = first ? first : *line;
+			differ |= strncmp(first, *line, (size_t)(text - *line)) != 0;
+		}
+		*line = text;
+	}
+	return differ;
+}
 
 /* Leading blanks stay, since they part two words across a continued line. */
 static struct strings read_lines(char *text)
@@ -16,10 +49,23 @@ static struct strings read_lines(char *text)
 	struct strings lines = { 0 };
 
 	for (char *line; (line = next_line(&text));) {
-		blank_odd_spaces(line);
-		*PUSH(lines) = *trim(line) ? line : "";
+		blank_odd_spaces(remove_colours(line));
+		*PUSH(lines) = *trim(line) ? after_line_number(line) : "";
 	}
 	return lines;
+}
+
+/* As env -0 and /proc/PID/environ have them. None, unless each is an assignment. */
+static struct strings read_entries(const char *text, size_t size)
+{
+	struct strings entries = { 0 };
+
+	for (const char *entry = text; entry < text + size; entry += strlen(entry) + 1) {
+		if (!strchr(entry, '=') || text[size - 1])
+			return (struct strings){ 0 };
+		*PUSH(entries) = entry;
+	}
+	return entries;
 }
 
 /* The whole output of `env` has variables that nobody writes by hand. */
@@ -48,18 +94,20 @@ static void read_listing(struct shell *shell, const char *path, struct strings l
 static void take_variable(struct job *job, const struct shell_variable *variable)
 {
 	const struct shell_word *value = &variable->value;
+	const char *doubt =
+		job_names_secret(variable->name) ? "only a shell can tell its value" : value->doubt;
 
 	if (value->doubt || value->conditional)
 		*PUSH(job->undecided) = (struct remark){
 			variable->place, variable->name,
 			value->doubt
-				? fmt("%s is taken as unset: %s", variable->name, value->doubt)
+				? fmt("%s is taken as unset: %s", variable->name, doubt)
 				: fmt("%s depends on a branch, taken as if it ran", variable->name),
 			CAUSE_JOB
 		};
 	if (!value->doubt && value->text)
-		*PUSH(job->variables) = (struct variable){ variable->name, value->text,
-							   variable->place, CAUSE_JOB };
+		job_add(job, (struct variable){ variable->name, value->text, variable->place,
+						CAUSE_JOB });
 }
 
 static bool is_within_reason(const struct job *job, const char *path, struct error *error)
@@ -75,15 +123,20 @@ static bool is_within_reason(const struct job *job, const char *path, struct err
 
 bool job_from_file(struct job *job, const char *path, struct error *error)
 {
-	char *text = file_read_text(path, MAX_FILE_BYTES, error);
+	size_t size;
+	char *text = file_read(path, MAX_FILE_BYTES, &size, error);
+	const bool has_zeros = text && strlen(text) < size;
 	struct shell shell = { 0 };
 	struct strings lines;
 	bool read = true;
 
 	if (!text)
 		return false;
-	lines = read_lines(text);
-	if (is_listing(lines))
+	lines = has_zeros ? read_entries(text, size) : read_lines(text);
+	if (has_zeros && !lines.count)
+		return error_set(error, "%s: not a text file, nor the output of env -0", path);
+	shell.has_many_sources = !has_zeros && cut_labels(lines);
+	if (has_zeros || is_listing(lines))
 		read_listing(&shell, path, lines);
 	else
 		read = script_read(&shell, path, lines, &job->undecided, error);

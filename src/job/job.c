@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "job/nccl_variables.h"
 #include "job/shell.h"
 #include "util/file.h"
 
@@ -21,7 +22,8 @@ static const char *const search_paths[] = { "HOME",        "PATH",       "LD_LIB
 					    "CONDA_PREFIX" };
 static const char *const secret_marks[] = { "TOKEN", "SECRET", "PASS", "CRED", "AUTH", "KEY" };
 /* Through these a variable makes NCCL or its plug-ins load code, or write a file. */
-static const char *const code_marks[] = { "PLUGIN", "LIB", "PATH", "DIR", "FILE", "MODULE" };
+static const char *const code_marks[] = { "PLUGIN", "LIB",     "PATH",  "DIR_",    "FILE",
+					  "MODULE", "COMMAND", "_DEST", "LOCATION" };
 
 static bool has_any(const char *name, const char *const *parts, size_t count,
 		    bool (*test)(const char *, const char *))
@@ -44,6 +46,37 @@ bool job_wants(const char *name)
 	return job_is_setting(name) || has_any(name, search_paths, COUNT(search_paths), same);
 }
 
+bool job_names_secret(const char *name)
+{
+	return has_any(name, secret_marks, COUNT(secret_marks), contains) &&
+	       !ends_with(name, "_PKEY");
+}
+
+/* A lost quote or line end puts the next assignment, or a URL, into a value. */
+static bool has_swallowed_secret(const struct variable *variable)
+{
+	const char *sign = strrchr(variable->value, '=');
+
+	if (!job_is_setting(variable->name) || job_names_secret(variable->name))
+		return false;
+	return (sign &&
+		job_names_secret(keep_text(variable->value, (size_t)(sign - variable->value)))) ||
+	       (contains(variable->value, "://") && nccl_variable(variable->name));
+}
+
+void job_add(struct job *job, struct variable variable)
+{
+	if (!has_swallowed_secret(&variable))
+		*PUSH(job->variables) = variable;
+	else
+		*PUSH(job->undecided) = (struct remark){
+			variable.source ? variable.source : "the environment", variable.name,
+			fmt("%s is taken as unset: its value runs on into what may be a secret",
+			    variable.name),
+			variable.cause
+		};
+}
+
 static const char *entry_name(const char *entry)
 {
 	return keep_text(entry, strcspn(entry, "="));
@@ -55,9 +88,8 @@ void job_from_environment(struct job *job)
 		const char *name = entry_name(*entry);
 
 		if (job_wants(name) && strchr(*entry, '='))
-			*PUSH(job->variables) =
-				(struct variable){ name, keep_string(strchr(*entry, '=') + 1), NULL,
-						   CAUSE_JOB };
+			job_add(job, (struct variable){ name, keep_string(strchr(*entry, '=') + 1),
+							NULL, CAUSE_JOB });
 	}
 }
 
@@ -104,7 +136,7 @@ static void take_conf_line(struct job *job, const struct conf_file *file, struct
 	if (!same(line.name, meant))
 		why = fmt("NCCL takes all of \"%s\" as the name", excerpt(line.name, 80));
 	else if (!earlier)
-		*PUSH(job->variables) = line;
+		job_add(job, line);
 	else if (starts_with(earlier->source, fmt("%s:", file->name)) &&
 		 !same(earlier->value, line.value))
 		why = fmt("the first assignment wins: %s", variable_text(earlier));
@@ -124,6 +156,13 @@ void job_add_conf(struct job *job, struct conf_file file)
 		*PUSH(job->ignored) = (struct remark){
 			file.name, "NCCL_CONF_FILE",
 			"it is empty or cannot be read, and still hides ~/.nccl.conf", file.cause
+		};
+	else if (strlen(rest) < size ||
+		 (strchr(rest, '\r') && !strchr(rest, '\n') && strchr(rest, '\r')[1]))
+		*PUSH(job->ignored) = (struct remark){
+			file.name, NULL,
+			"NCCL reads neither UTF-16 nor lines that end without a line feed",
+			file.cause
 		};
 	for (unsigned int number = 1; rest && job->variables.count < limit; number++) {
 		char *value = strsep(&rest, "\n");
@@ -170,14 +209,30 @@ long long job_integer(const struct job *job, const char *name, long long otherwi
 	return errno ? otherwise : value;
 }
 
+static bool is_secret(const struct variable *variable)
+{
+	return job_names_secret(variable->name) || contains(variable->value, "://");
+}
+
 const char *variable_text(const struct variable *variable)
 {
-	const char *text = fmt("%s=%s", variable->name, excerpt(variable->value, 120));
+	const char *text = fmt("%s=%s", variable->name,
+			       is_secret(variable) ? "..." : excerpt(variable->value, 120));
 
 	/* NCCL keeps the end of a Windows line, which nobody can see. */
 	if (ends_with(text, "\r"))
 		text = fmt("%.*s<carriage return>", (int)strlen(text) - 1, text);
 	return variable->source ? fmt("%s (%s)", text, variable->source) : text;
+}
+
+/* Any path counts, whatever its variable is called. The slash of a subnet is none. */
+static bool may_run_code(const struct variable *variable)
+{
+	return !same(variable->name, "NCCL_TOPO_FILE") &&
+	       (has_any(variable->name, code_marks, COUNT(code_marks), contains) ||
+		ends_with(variable->name, "DIR") ||
+		(strchr(variable->value, '/') && !contains(variable->name, "_ADDR") &&
+		 !contains(variable->name, "SUBNET")));
 }
 
 void job_export(const struct job *job)
@@ -191,13 +246,9 @@ void job_export(const struct job *job)
 	EACH(name, inherited)
 		if (has_any(*name, network_prefixes, COUNT(network_prefixes), starts_with))
 			unsetenv(*name);
-	EACH(variable, job->variables) {
-		bool runs_code = has_any(variable->name, code_marks, COUNT(code_marks), contains) &&
-				 !same(variable->name, "NCCL_TOPO_FILE");
-
-		if (job_is_setting(variable->name) && !(runs_code && geteuid() == 0))
+	EACH(variable, job->variables)
+		if (job_is_setting(variable->name) && !(geteuid() == 0 && may_run_code(variable)))
 			setenv(variable->name, variable->value, true);
-	}
 }
 
 struct strings job_library_folders(const struct job *job)
@@ -210,15 +261,9 @@ struct tags job_public_variables(const struct job *job)
 {
 	struct tags tags = { 0 };
 
-	EACH(variable, job->variables) {
-		bool secret =
-			has_any(variable->name, secret_marks, COUNT(secret_marks), contains) ||
-			contains(variable->value, "://");
-
-		if (job_is_setting(variable->name) &&
-		    (!secret || ends_with(variable->name, "_PKEY")))
+	EACH(variable, job->variables)
+		if (job_is_setting(variable->name) && !is_secret(variable))
 			*PUSH(tags) =
 				(struct tag){ .key = variable->name, .text = variable->value };
-	}
 	return tags;
 }

@@ -116,7 +116,8 @@ static void take_argument(struct script *script, const struct command *command,
 	if (is_name && (same(command->name, "unset") ||
 			(same(command->name, "env") && same(command->previous, "-u"))))
 		shell_assign(script->shell, word.text, (struct shell_word){ 0 });
-	else if (is_name && (declares || is_among(command->previous, " -x -e --env ")))
+	else if (is_name && (declares || (is_among(command->previous, " -x -e --env ") &&
+					  !same(command->name, "set"))))
 		shell_inherit(script->shell, word.text);
 	else if (starts_with(word.text, "--export="))
 		take_export_list(script, word.text + strlen("--export="), word);
@@ -252,7 +253,10 @@ static bool is_last_word(const char *text)
 	return strchr("\"'", *text) || !*end || end[strspn(end, " \t")] == '#';
 }
 
-/* .env files allow "NAME = value". To a shell, "NAME= command argument" is something else. */
+/*
+ * .env files allow "NAME = value", and systemd's units export with "Environment=". To a shell,
+ * "NAME= command argument" is something else.
+ */
 static const char *close_up(const char *line)
 {
 	const char *name = line + strspn(line, " \t");
@@ -260,7 +264,9 @@ static const char *close_up(const char *line)
 	const char *sign;
 	const char *value;
 
-	if (starts_with(name, "export "))
+	if (starts_with(name, "Environment="))
+		return fmt("export %s", name + strlen("Environment="));
+	if (starts_with(name, "export ") || starts_with(name, "export\t"))
 		name += strlen("export") + strspn(name + strlen("export"), " \t");
 	after = name + shell_name_length(name);
 	sign = after + strspn(after, " \t");

@@ -58,6 +58,11 @@ void shell_assign(struct shell *shell, const char *name, struct shell_word value
 		variable = *PUSH(shell->variables) = keep(1, sizeof(*variable));
 		variable->name = name;
 		tsearch(variable, &shell->by_name, by_name);
+	} else if (shell->has_many_sources &&
+		   (variable->value.doubt || !same(variable->value.text, value.text))) {
+		value.doubt = variable->value.doubt ? variable->value.doubt
+						    : fmt("other lines have another value than %s",
+							  variable->place);
 	} else if (in_branch && !variable->value.doubt && same(variable->value.text, value.text)) {
 		value.conditional = variable->value.conditional;
 	} else if (in_branch && !value.doubt) {

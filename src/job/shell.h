@@ -21,10 +21,11 @@ struct shell {
 	struct {
 		LIST(struct shell_variable *)
 	} variables;
-	const char *place; /* "file:line" */
-	int depth;         /* of if, case, loops and functions */
-	bool after_test;   /* past && or || */
-	size_t expanded;   /* bytes so far, against a file that doubles a value line by line */
+	const char *place;     /* "file:line" */
+	int depth;             /* of if, case, loops and functions */
+	bool after_test;       /* past && or || */
+	bool has_many_sources; /* the lines are those of several nodes or tasks */
+	size_t expanded;       /* bytes so far, against a file that doubles a value line by line */
 };
 
 /* The length of the variable's name that `text` starts with. */

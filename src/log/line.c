@@ -6,22 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "util/label.h"
+
 static const char digits[] = "0123456789";
 static const char blanks[] = " \t";
-
-static void remove_colours(char *text)
-{
-	char *to = strchr(text, '\033');
-
-	for (const char *from = to; from;) {
-		if (from[0] == '\033' && from[1] == '[') {
-			from += 2 + strspn(from + 2, "0123456789;?");
-			from += *from != '\0';
-		} else if (!(*to++ = *from++)) {
-			break;
-		}
-	}
-}
 
 /* Where a run of those characters starts that ends at `end`. */
 static char *back_over(const char *text, char *end, const char *characters)

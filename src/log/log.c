@@ -93,7 +93,7 @@ bool log_read(struct stream *stream, const struct log_rules *rules, struct repor
 	*report = (struct report){
 		.kind = "bench",
 		.level = LEVEL_QUICK,
-		.started = stream->modified,
+		.started = stream->file.modified,
 		.duration = now() - start,
 		.results = reader.has_figures_or_header ? results : (struct results){ 0 },
 		.threshold_files = rules->thresholds->files,

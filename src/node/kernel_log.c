@@ -1,7 +1,6 @@
 #include "node/kernel_log.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <math.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -12,6 +11,7 @@
 
 #include "node/fact.h"
 #include "node/snapshot.h"
+#include "util/intake.h"
 
 enum {
 	MAX_LINE = 2048, /* the kernel's own limit is half of that */
@@ -72,58 +72,47 @@ static void take_bytes(struct stream *stream, const char *bytes, size_t size)
 static const char *foreign_form(const char *start, size_t size)
 {
 	if (memchr(start, '\0', size < SIGNATURE ? size : SIGNATURE))
-		return "not a UTF-8 text file (is it compressed, or UTF-16?)";
+		return "not a text file (is it compressed?)";
 	if (size > 1 && start[0] == '{' && strchr("\" \r\n", start[1]))
 		return "JSON is not read; save the log as text, as journalctl -k prints it";
 	return NULL;
 }
 
-static bool read_all(struct stream *stream, int fd, size_t limit, struct error *error)
+static bool read_all(struct stream *stream, struct intake *intake, struct error *error)
 {
-	static const char byte_order_mark[] = "\xef\xbb\xbf";
 	static char block[BLOCK];
 	size_t total = 0;
 
-	for (ssize_t got; (got = read(fd, block, sizeof(block))) != 0;) {
-		size_t skipped = 0;
-
-		if (got < 0 && errno == EAGAIN)
-			break;
-		if (got < 0 &&
-		    (errno == EPIPE || errno == EINTR)) /* EPIPE: records were overwritten */
-			continue;
+	for (ssize_t got; (got = intake_read(intake, block, sizeof(block), error)) != 0;) {
 		if (got < 0)
-			return error_set(error, "%s: %s", stream->path, strerror(errno));
+			return false;
 		if (!total && foreign_form(block, (size_t)got))
 			return error_set(error, "%s: %s", stream->path,
 					 foreign_form(block, (size_t)got));
-		if (!total && got >= 3 && !memcmp(block, byte_order_mark, 3))
-			skipped = 3;
 		total += (size_t)got;
-		if (total > limit)
-			return error_set(error, "%s: larger than the limit of %zu MiB",
-					 stream->path, limit >> 20);
-		take_bytes(stream, block + skipped, (size_t)got - skipped);
+		if (!intake->is_regular && total > MAX_PIPED_BYTES)
+			return error_set(error, "%s: larger than the limit of %d MiB", stream->path,
+					 MAX_PIPED_BYTES >> 20);
+		take_bytes(stream, block, (size_t)got);
 	}
 	end_line(stream);
 	return true;
 }
 
-/* A pipe is waited for; the kernel's device would make its reader wait for the next message. */
 static bool read_path(struct stream *stream, const char *path, struct error *error)
 {
-	struct stat info = { 0 };
-	bool waits = stat(path, &info) == 0 && stream->is_file && S_ISFIFO(info.st_mode);
-	int fd = open(path, O_RDONLY | O_CLOEXEC | (waits ? 0 : O_NONBLOCK));
+	struct intake intake;
 	bool done;
 
-	if (fd < 0)
-		return error_set(error, "%s: %s%s", stream->path, strerror(errno),
-				 !stream->is_file && (errno == EPERM || errno == EACCES)
-					 ? " (it takes root, or kernel.dmesg_restrict=0)"
-					 : "");
-	done = read_all(stream, fd, S_ISREG(info.st_mode) ? SIZE_MAX : MAX_PIPED_BYTES, error);
-	close(fd);
+	if (!intake_open(&intake, path, error))
+		return error_set(
+			error, "%s: %s%s", stream->path, strerror(intake.refusal),
+			!stream->is_file && (intake.refusal == EPERM || intake.refusal == EACCES)
+				? " (it takes root, or kernel.dmesg_restrict=0)"
+				: "");
+	intake.path = stream->path;
+	done = read_all(stream, &intake, error);
+	intake_close(&intake);
 	return done;
 }
 
@@ -169,19 +158,20 @@ bool kernel_log_read(const struct root *root, struct kernel_reader reader, struc
 bool kernel_log_vet(const char *path, struct error *error)
 {
 	char start[SIGNATURE];
-	const char *problem;
+	struct intake intake;
 	struct stat info;
-	ssize_t got;
-	int fd;
+	ssize_t got = -1;
 
 	if (stat(path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode))
 		return true;
-	fd = open(path, O_RDONLY | O_CLOEXEC);
-	got = fd < 0 ? -1 : read(fd, start, sizeof(start));
-	problem = got < 0 ? strerror(errno) : foreign_form(start, (size_t)got);
-	if (fd >= 0)
-		close(fd);
-	return !problem || error_set(error, "--kernel-log %s: %s", path, problem);
+	if (intake_open(&intake, path, error)) {
+		got = intake_read(&intake, start, sizeof(start), error);
+		intake_close(&intake);
+	}
+	if (got < 0)
+		return error_set(error, "--kernel-log %s", error->text);
+	return !foreign_form(start, (size_t)got) ||
+	       error_set(error, "--kernel-log %s: %s", path, foreign_form(start, (size_t)got));
 }
 
 /* A worker has closed the descriptors that it inherited, so a pipe is reached through its parent.

@@ -9,6 +9,8 @@ struct kernel_message {
 	/* Seconds: since boot in this boot's log, from any origin in a file. NAN if unknown. */
 	double time;
 	long long position; /* the kernel's sequence number, or the line's number in a file */
+	bool is_stamped;
+	const char *unlabelled; /* the text, if what it starts with is a host's label; or NULL */
 };
 
 struct kernel_reader {
@@ -28,4 +30,4 @@ bool kernel_log_read_file(const char *path, struct kernel_reader reader, struct 
  * In kernel_log_line.c. Finds the message in a line of dmesg, /dev/kmsg, journalctl or syslog.
  * False for a line that is not the kernel's. Only /dev/kmsg's form sets the position.
  */
-bool kernel_line_parse(char *line, struct kernel_message *message);
+bool kernel_line_parse(char *whole, struct kernel_message *message);

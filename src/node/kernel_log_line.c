@@ -6,31 +6,13 @@
 #include <time.h>
 
 #include "node/kernel_log.h"
+#include "util/label.h"
 
 enum {
 	MAX_BRACKET = 48
 };
 
 static const char digits[] = "0123456789";
-
-/* dmesg --color=always */
-static void strip_colours(char *line)
-{
-	char *to = strchr(line, '\033');
-
-	if (!to)
-		return;
-	for (const char *from = to; *from; from++) {
-		size_t length =
-			starts_with(from, "\033[") ? 2 + strspn(from + 2, "0123456789;") : 0;
-
-		if (length && from[length] == 'm')
-			from += length;
-		else
-			*to++ = *from;
-	}
-	*to = '\0';
-}
 
 /* "4,3973,227996636,-;text": priority, sequence number, microseconds and flags. */
 static bool parse_record(const char *line, struct kernel_message *message)
@@ -47,7 +29,8 @@ static bool parse_record(const char *line, struct kernel_message *message)
 	}
 	line = strchr(line, ';');
 	if (line)
-		*message = (struct kernel_message){ line + 1, (double)fields[2] / 1e6, fields[1] };
+		*message = (struct kernel_message){ line + 1, (double)fields[2] / 1e6, fields[1],
+						    true };
 	return line;
 }
 
@@ -118,17 +101,22 @@ static const char *after_stamps(const char *text, double *time)
 	}
 }
 
-/* "gpu017: " of pdsh, or "kern.log:" and "12:" of grep, in front of a stamp. */
-static const char *after_label(const char *text, double *time)
+/* A label, or "kern.log:" of grep. Without a stamp after it, it may as well be a driver's name. */
+static const char *after_speaker(const char *text)
 {
-	const char *rest = text + strcspn(text, ": ");
-	const char *message;
+	const char *end = text + strcspn(text, ": ");
 
-	if (*rest != ':')
-		return text;
-	rest += 1 + strspn(rest + 1, " ");
-	message = after_stamps(rest, time);
-	return message == rest ? text : message;
+	if (after_label(text) != text)
+		return after_label(text);
+	return *end == ':' ? end + 1 : text;
+}
+
+/* "gpu017 sshd[7]", not "mlx5_core 0000:1a:00.0" */
+static bool is_host_and_program(const char *text, const char *colon)
+{
+	const char *program = text + strcspn(text, " ") + 1;
+
+	return program < colon && program + strcspn(program, ": ") == colon;
 }
 
 static const char *word_before(const char *end, const char *text)
@@ -138,25 +126,40 @@ static const char *word_before(const char *end, const char *text)
 	return end;
 }
 
-bool kernel_line_parse(char *line, struct kernel_message *message)
+bool kernel_line_parse(char *whole, struct kernel_message *message)
 {
+	const char *line = remove_colours(whole);
 	const char *text;
 	const char *colon;
 
-	strip_colours(line);
 	line += strspn(line, " \t");
 	if (parse_record(line, message))
 		return true;
 	message->time = NAN;
+	line = after_line_number(line);
+	line = *line == '[' ? after_label(line) : line;
+	line += strspn(line, " \t");
 	text = after_stamps(line, &message->time);
-	if (text == line)
-		text = after_label(line, &message->time);
+	if (text == line) {
+		const char *rest = after_speaker(line);
+
+		rest += strspn(rest, " \t");
+		if (parse_record(rest, message))
+			return true;
+		text = after_stamps(rest, &message->time);
+		message->unlabelled = text == rest && rest != line ? rest : NULL;
+		text = text == rest ? line : text;
+	}
+	if (parse_record(text, message))
+		return true;
+	message->is_stamped = text != line;
 
 	/* In syslog the first colon and space end the name of the program that speaks. */
 	colon = strstr(text, ": ");
 	if (colon && starts_with(word_before(colon, text), "kernel: "))
 		text = after_stamps(colon + 2, &message->time);
-	else if (colon && isupper((unsigned char)*line) && !isnan(message->time))
+	else if (colon && isupper((unsigned char)*line) && !isnan(message->time) &&
+		 is_host_and_program(text, colon))
 		return false;
 	message->text = text;
 	return *text;

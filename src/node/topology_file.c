@@ -2,6 +2,7 @@
 #include <expat.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "node/topology.h"
 #include "util/file.h"
@@ -58,6 +59,16 @@ static void end_element(void *user, const XML_Char *name)
 		((struct reader *)user)->depth--;
 }
 
+static bool has_byte_order_mark(const char *path)
+{
+	unsigned char first = 0;
+	struct stat info;
+
+	if (stat(path, &info) == 0 && S_ISREG(info.st_mode))
+		root_bytes(&(struct root){ 0 }, path, &first, 1);
+	return first >= 0xef;
+}
+
 bool topology_read_file(struct topology *topology, const char *path, struct error *error)
 {
 	struct reader reader = { .topology = topology, .numa = -1 };
@@ -67,6 +78,8 @@ bool topology_read_file(struct topology *topology, const char *path, struct erro
 
 	if (!text)
 		return false;
+	if (has_byte_order_mark(path))
+		return error_set(error, "%s:1: NCCL does not read past a byte-order mark", path);
 	parser = XML_ParserCreate(NULL);
 	XML_SetUserData(parser, &reader);
 	XML_SetElementHandler(parser, start_element, end_element);

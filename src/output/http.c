@@ -8,6 +8,7 @@
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/library.h"
+#include "util/secret.h"
 
 enum {
 	MAX_TOKEN_BYTES = 16 * 1024,
@@ -93,13 +94,24 @@ const char *http_url_with_path(const char *url, const char *path, const char *la
 const char *http_read_token(const char *path, struct error *error)
 {
 	char *text = file_read_text(path, MAX_TOKEN_BYTES, error);
-	const char *token = text ? trim(text) : NULL;
+	struct strings words;
 
-	if (token && (!*token || !same(token, printable(token)))) {
-		error_set(error, "%s: must hold the token alone, on one line", path);
+	if (!text) {
+		/* The token itself may stand where its file's name should. */
+		if (may_be_secret(base_name(path)))
+			error_set(error, "the token's file%s", error->text + strlen(path));
 		return NULL;
 	}
-	return starts_with(token, "Bearer ") ? token + strlen("Bearer ") : token;
+	blank_odd_spaces(text);
+	words = split(trim(text), " \t\"'");
+	while (words.count > 1 &&
+	       (same_nocase(*words.at, "Authorization:") || same_nocase(*words.at, "Bearer")))
+		words = (struct strings){ words.at + 1, words.count - 1 };
+	if (words.count == 1 && same(*words.at, printable(*words.at)) &&
+	    !has_typographic_quote(*words.at))
+		return *words.at;
+	error_set(error, "%s: must hold the token alone, on one line", path);
+	return NULL;
 }
 
 /* The status is the whole answer. A body may never end, so the first byte of one ends the call. */

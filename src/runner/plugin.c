@@ -1,5 +1,4 @@
 /* Running a plug-in, and reading what it prints. docs/plugins.md is the protocol. */
-#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <signal.h>
@@ -14,6 +13,7 @@
 #include "runner/run.h"
 #include "threshold/judge.h"
 #include "util/clock.h"
+#include "util/label.h"
 #include "util/trust.h"
 #include "util/watch.h"
 
@@ -123,24 +123,6 @@ static void collect_exit(struct run *run, struct child *child, struct strings li
 					     run->plan->host, run->entry_results));
 }
 
-/* Takes out the sequences that colour a terminal, in place. */
-static char *uncoloured(char *line)
-{
-	char *end = line;
-
-	for (const char *c = line; *c;) {
-		size_t length =
-			c[0] == '\033' && c[1] == '[' ? 2 + strspn(c + 2, "0123456789;:?") : 0;
-
-		if (length && isalpha((unsigned char)c[length]))
-			c += length + 1;
-		else
-			*end++ = *c++;
-	}
-	*end = '\0';
-	return line;
-}
-
 /* Returns false if the plug-in has printed too much. */
 static bool read_output(struct child *child, struct strings *lines)
 {
@@ -149,8 +131,8 @@ static bool read_output(struct child *child, struct strings *lines)
 	do {
 		event = channel_fill(&child->channel);
 		for (char *line; (line = channel_line(&child->channel));) {
-			line = trim(
-				uncoloured(starts_with(line, "\xef\xbb\xbf") ? line + 3 : line));
+			line = trim(remove_colours(starts_with(line, "\xef\xbb\xbf") ? line + 3
+										     : line));
 			if (*line || lines->count)
 				*PUSH(*lines) = *line ? keep_string(line) : "";
 		}

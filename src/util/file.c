@@ -11,55 +11,58 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char byte_order_mark[] = "\xef\xbb\xbf";
+#include "util/intake.h"
 
 enum {
 	FIRST_READ_BYTES = 64 * 1024,
 	STALL_MILLISECONDS = 1000
 };
 
-/* The buffer grows with the file, as limits are far above the usual. NULL without memory. */
-static char *read_up_to(FILE *file, size_t most, size_t *size)
+/* The buffer grows with the file, as limits are far above the usual. */
+static bool read_whole(struct intake *intake, size_t limit, bool may_have_zeros, char **buffer,
+		       size_t *size, struct error *error)
 {
-	char *buffer = NULL;
+	for (size_t room = 0; *size <= limit;) {
+		ssize_t got;
 
-	for (size_t room = 0; *size == room && room < most;) {
-		char *larger;
-
-		room = room * 2 + FIRST_READ_BYTES < most ? room * 2 + FIRST_READ_BYTES : most;
-		larger = realloc(buffer, room);
-		if (!larger) {
-			free(buffer);
-			return NULL;
+		if (room - *size < INTAKE_LEAST_ROOM) {
+			room = (room < limit / 2 ? 2 * room : limit) + FIRST_READ_BYTES;
+			*buffer = realloc(*buffer, room);
+			if (!*buffer)
+				out_of_memory();
 		}
-		buffer = larger;
-		*size += fread(buffer + *size, 1, room - *size, file);
-		if (memchr(buffer, '\0', *size))
-			break;
+		got = intake_read(intake, *buffer + *size, room - *size, error);
+		if (got <= 0)
+			return !got;
+		if (!may_have_zeros && memchr(*buffer + *size, '\0', (size_t)got))
+			return error_set(error, "%s: not a text file (is it compressed?)",
+					 intake->path);
+		*size += (size_t)got;
 	}
-	return buffer;
+	return error_set(error, "%s: larger than the limit of %zu KiB", intake->path, limit / 1024);
+}
+
+char *file_read(const char *path, size_t limit, size_t *length, struct error *error)
+{
+	struct intake intake;
+	char *buffer = NULL;
+	char *text = NULL;
+	size_t size = 0;
+
+	if (!intake_open(&intake, path, error))
+		return NULL;
+	if (read_whole(&intake, limit, length != NULL, &buffer, &size, error))
+		text = keep_text(buffer, size);
+	free(buffer);
+	intake_close(&intake);
+	if (length)
+		*length = size;
+	return text;
 }
 
 char *file_read_text(const char *path, size_t limit, struct error *error)
 {
-	FILE *file = fopen(path, "re");
-	size_t size = 0;
-	char *buffer = file ? read_up_to(file, limit + 1, &size) : NULL;
-	char *text = NULL;
-
-	if (!buffer || ferror(file))
-		error_set(error, "%s: %s", path, strerror(errno));
-	else if (memchr(buffer, '\0', size))
-		error_set(error, "%s: not a UTF-8 text file (is it UTF-16?); save it as UTF-8",
-			  path);
-	else if (size > limit)
-		error_set(error, "%s: larger than the limit of %zu KiB", path, limit / 1024);
-	else
-		text = keep_text(buffer, size);
-	free(buffer);
-	if (file)
-		fclose(file);
-	return starts_with(text, byte_order_mark) ? text + strlen(byte_order_mark) : text;
+	return file_read(path, limit, NULL, error);
 }
 
 char *next_line(char **rest)

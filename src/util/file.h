@@ -1,13 +1,15 @@
 /* Whole files: bounded reads and atomic writes. */
 #pragma once
 
-#include <stddef.h>
+#include <sys/types.h>
 
 #include "util/error.h"
 #include "util/text.h"
 
-/* A text file that a person wrote, less its byte-order mark. NULL past `limit` bytes. */
+/* A text file that a person wrote, as intake_read() gives it. NULL past `limit` bytes. */
 char *file_read_text(const char *path, size_t limit, struct error *error);
+/* The same, but given `length`, the text may hold zero bytes. */
+char *file_read(const char *path, size_t limit, size_t *length, struct error *error);
 
 /* Cuts the next line off `*rest`, in place, whichever way it ends. NULL after the last. */
 char *next_line(char **rest);
@@ -15,7 +17,7 @@ char *next_line(char **rest);
 /* Replaces a file in one step: readers see the old content or all of the new. */
 bool file_replace(const char *path, const char *content, struct error *error);
 
-/* Makes a folder, and those above it, unless they are there. */
+/* Makes a folder unless it is there; or also those above it. */
 bool make_folders(const char *path, struct error *error);
 
 /* The names in a folder, in natural order, without those that start with a dot. */

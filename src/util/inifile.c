@@ -41,6 +41,16 @@ static void cut_comment(char *line)
 	}
 }
 
+/* "timeout:20" under "devices:a", as against a port such as mlx5_0:1, a URL or an address. */
+static bool is_key_and_colon(const struct statement *last, const char *line)
+{
+	const char *colon = strchr(line, ':');
+
+	return colon && colon > line && isalpha((unsigned char)colon[-1]) && colon[1] != '/' &&
+	       line + strspn(line, "0123456789abcdefABCDEF") < colon &&
+	       !strchr(last->pieces.at[0], '=');
+}
+
 /* A list goes on after a comma or backslash, or on a line indented under its key. */
 static bool continues(const struct statement *last, const char *line, size_t indent)
 {
@@ -50,7 +60,7 @@ static bool continues(const struct statement *last, const char *line, size_t ind
 		return false;
 	if (ends_with(tail, "\\"))
 		return true;
-	if (strchr(line, '=') || strstr(line, ": "))
+	if (strchr(line, '=') || strstr(line, ": ") || is_key_and_colon(last, line))
 		return false;
 	return ends_with(tail, ",") || indent > last->indent;
 }
@@ -97,14 +107,20 @@ static const char *whole_text(const struct statement *statement)
 	return join(statement->pieces, " ");
 }
 
+/* "a b" loses its quotes, and so do the items of "a", "b" and of ["a", "b"]. */
 static const char *unquoted(const char *value)
 {
-	size_t length = strlen(value);
+	const bool is_array = value[0] == '[' && ends_with(value, "]");
+	const char *c = value + is_array;
+	struct strings items = { 0 };
 
-	if (length >= 2 && strchr("\"'", value[0]) &&
-	    strchr(value + 1, value[0]) == value + length - 1)
-		return trim(keep_text(value + 1, length - 2));
-	return value;
+	for (c += strspn(c, " \t"); (*c == '"' || *c == '\'') && strchr(c + 1, *c);) {
+		const char *end = strchr(c + 1, *c);
+
+		*PUSH(items) = trim(keep_text(c + 1, (size_t)(end - c - 1)));
+		c = end + 1 + strspn(end + 1, ", \t");
+	}
+	return items.count && same(c, is_array ? "]" : "") ? join(items, ", ") : value;
 }
 
 static int take_key(void *user, const char *section, const char *key, const char *value)
@@ -115,6 +131,7 @@ static int take_key(void *user, const char *section, const char *key, const char
 	return 1;
 }
 
+/* The text is not quoted, since it may hold a secret. */
 static bool parse_statement(const char *text, struct ini_entry *entry, struct error *error)
 {
 	enum {
@@ -122,19 +139,16 @@ static bool parse_statement(const char *text, struct ini_entry *entry, struct er
 	};
 
 	if (has_typographic_quote(text))
-		return error_set(error, "'%s' has typographic quotes; write plain ones, or none",
-				 excerpt(text, 60));
+		return error_set(error, "it has typographic quotes; write plain ones, or none");
 	if (text[0] == '[') {
 		if (!ends_with(text, "]"))
-			return error_set(error, "'%s' is not a section header: it must end with ]",
-					 excerpt(text, 60));
+			return error_set(error, "a section's header must end with ]");
 		entry->section = trim(keep_text(text + 1, strlen(text) - 2));
 		return true;
 	}
 	if (ini_parse_string(fmt("%.*s", INIH_LINE, text), take_key, entry) != 0 || !entry->key ||
 	    !*entry->key)
-		return error_set(error, "expected 'key = value' or '[section]', not '%s'",
-				 excerpt(text, 60));
+		return error_set(error, "expected 'key = value' or '[section]'");
 	entry->value = unquoted(trim(keep_string(text + strcspn(text, "=:") + 1)));
 	return true;
 }

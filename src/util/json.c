@@ -87,6 +87,15 @@ const char *json_format(const json_t *value, size_t flags)
 	return kept;
 }
 
+size_t json_count_members(const char *text, size_t size)
+{
+	size_t count = 0;
+
+	for (const char *c = text; c < text + size; c++)
+		count += *c == ',' || *c == '{' || *c == '[';
+	return count;
+}
+
 void json_put_bytes(json_t *object, const char *key, const void *bytes, size_t size)
 {
 	char *text = keep(2 * size + 1, 1);

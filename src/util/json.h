@@ -29,6 +29,9 @@ bool json_get_flag(const json_t *object, const char *key);
 /* A kept copy of the serialised value, with a final newline. */
 const char *json_format(const json_t *value, size_t flags);
 
+/* At least as many as parsing a stretch of JSON text would give. */
+size_t json_count_members(const char *text, size_t size);
+
 /* Opaque bytes, such as a handle, as a string of hexadecimal digits. What is missing reads as 0. */
 void json_put_bytes(json_t *object, const char *key, const void *bytes, size_t size);
 void json_get_bytes(const json_t *object, const char *key, void *bytes, size_t size);

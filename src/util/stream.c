@@ -1,18 +1,13 @@
 #include "util/stream.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 enum {
 	/* A crash can leave zero bytes later in a text file, but hardly here. */
-	TEXT_HEAD_BYTES = 64,
-	/* Once read, even an empty member of a JSON value takes many times this. */
-	BYTES_PER_MEMBER = 32
+	TEXT_HEAD_BYTES = 64
 };
 
 static const char byte_order_mark[] = "\xef\xbb\xbf";
@@ -27,12 +22,13 @@ static bool fill(struct stream *stream)
 
 	stream->at = memmove(stream->buffer, stream->at, unread);
 	stream->end = fresh;
-	while (!stream->has_ended && stream->end < full) {
-		const ssize_t size = read(stream->fd, stream->end, (size_t)(full - stream->end));
+	while (!stream->has_ended && full - stream->end >= INTAKE_LEAST_ROOM) {
+		struct error error;
+		const ssize_t size = intake_read(&stream->file, stream->end,
+						 (size_t)(full - stream->end), &error);
 
-		if (size < 0 && errno == EINTR)
-			continue;
-		stream->failure = size < 0 ? errno : 0;
+		if (size < 0)
+			snprintf(stream->failure, sizeof(stream->failure), "%s", error.text);
 		stream->end += size > 0 ? size : 0;
 		stream->bytes += size > 0 ? (size_t)size : 0;
 		stream->has_ended = size <= 0 || stream->bytes > stream->max_bytes;
@@ -47,30 +43,20 @@ static bool fill(struct stream *stream)
 
 struct stream *stream_open(const char *path, struct error *error)
 {
-	const int fd = open(path, O_RDONLY | O_CLOEXEC);
-	struct stream *stream = fd >= 0 ? malloc(sizeof(*stream)) : NULL;
-	struct stat info = { 0 };
-	bool is_text;
+	struct stream *stream = malloc(sizeof(*stream));
 
-	if (!stream) {
-		error_set(error, "%s: %s", path, strerror(errno));
-		if (fd >= 0)
-			close(fd);
+	if (!stream)
+		out_of_memory();
+	memset(stream, 0, offsetof(struct stream, buffer));
+	if (!intake_open(&stream->file, path, error)) {
+		free(stream);
 		return NULL;
 	}
-	fstat(fd, &info);
-	memset(stream, 0, offsetof(struct stream, buffer));
 	stream->path = path;
-	stream->fd = fd;
-	stream->is_regular = S_ISREG(info.st_mode);
-	stream->max_bytes = stream->is_regular ? SIZE_MAX : STREAM_MAX_PIPED_BYTES;
-	stream->modified = stream->is_regular ? info.st_mtime : time(NULL);
+	stream->max_bytes = stream->file.is_regular ? SIZE_MAX : STREAM_MAX_PIPED_BYTES;
 	stream->at = stream->end = stream->buffer;
-	is_text = fill(stream);
-	if (starts_with(stream->at, byte_order_mark))
-		stream->at += strlen(byte_order_mark);
-	if (!is_text)
-		error_set(error, "%s: not a UTF-8 text file (is it UTF-16, or compressed?)", path);
+	if (!fill(stream))
+		error_set(error, "%s: not a text file (is it compressed?)", path);
 	else if (stream_is_whole(stream, error))
 		return stream;
 	stream_close(stream);
@@ -79,8 +65,8 @@ struct stream *stream_open(const char *path, struct error *error)
 
 bool stream_is_whole(const struct stream *stream, struct error *error)
 {
-	if (stream->failure)
-		return error_set(error, "%s: %s", stream->path, strerror(stream->failure));
+	if (*stream->failure)
+		return error_set(error, "%s", stream->failure);
 	return stream->bytes <= stream->max_bytes ||
 	       error_set(error, "%s: larger than the limit of %zu MiB", stream->path,
 			 stream->max_bytes >> 20);
@@ -88,7 +74,7 @@ bool stream_is_whole(const struct stream *stream, struct error *error)
 
 void stream_close(struct stream *stream)
 {
-	close(stream->fd);
+	intake_close(&stream->file);
 	free(stream);
 }
 
@@ -122,10 +108,27 @@ char *stream_line(struct stream *stream)
 	return line;
 }
 
+/* Files that were joined keep theirs. */
+static bool skip_mark(struct stream *stream)
+{
+	const size_t length = strlen(byte_order_mark);
+
+	if (*stream->at == *byte_order_mark && (size_t)(stream->end - stream->at) < length)
+		fill(stream);
+	if (!starts_with(stream->at, byte_order_mark))
+		return false;
+	stream->at += length;
+	return true;
+}
+
 char stream_peek(struct stream *stream)
 {
-	while (has_more(stream) && strchr(" \t\r\n", *stream->at))
-		stream->lines_ended += *stream->at++ == '\n';
+	while (has_more(stream)) {
+		if (strchr(" \t\r\n", *stream->at))
+			stream->lines_ended += *stream->at++ == '\n';
+		else if (!skip_mark(stream))
+			break;
+	}
 	stream->line = stream->lines_ended + 1;
 	return *stream->at;
 }
@@ -154,7 +157,7 @@ static size_t count_lines(const char *text, size_t size)
 
 static bool is_too_large(const struct feed *feed)
 {
-	return feed->given > feed->limit || feed->members > feed->limit / BYTES_PER_MEMBER;
+	return feed->given > feed->limit || feed->members > feed->limit / STREAM_BYTES_PER_MEMBER;
 }
 
 static size_t give(void *room, size_t size, void *data)
@@ -168,8 +171,7 @@ static size_t give(void *room, size_t size, void *data)
 		size = (size_t)(stream->end - stream->at);
 	memcpy(room, stream->at, size);
 	stream->lines_ended += count_lines(stream->at, size);
-	for (const char *c = stream->at; c < stream->at + size; c++)
-		feed->members += *c == ',' || *c == '{' || *c == '[';
+	feed->members += json_count_members(stream->at, size);
 	stream->at += size;
 	feed->given += size;
 	return size;
@@ -195,7 +197,7 @@ json_t *stream_json(struct stream *stream, size_t limit, struct error *error)
 	stream->line += flaw.line > 0 ? (size_t)flaw.line - 1 : 0;
 	if (is_too_large(&feed))
 		error_set(error, "a value is larger than the limit of %zu MiB or %zu members",
-			  limit >> 20, limit / BYTES_PER_MEMBER);
+			  limit >> 20, limit / STREAM_BYTES_PER_MEMBER);
 	else
 		error_set(error, "%s", flaw.text);
 	return NULL;

@@ -1,23 +1,21 @@
 /* A file of any length, or a pipe, read once through a buffer of fixed size. */
 #pragma once
 
-#include <time.h>
-
-#include "util/error.h"
+#include "util/intake.h"
 #include "util/json.h"
 
 enum {
 	STREAM_BUFFER_BYTES = 64 * 1024,
+	/* Once read, even an empty member of a JSON value takes many times this. */
+	STREAM_BYTES_PER_MEMBER = 32,
 	STREAM_MAX_PIPED_BYTES = 1024 * 1024 * 1024 /* what is no regular file may never end */
 };
 
 struct stream {
 	const char *path;
-	int fd;
-	bool is_regular; /* it can be opened again */
-	time_t modified;
-	size_t line; /* of what was read last */
-	int failure; /* errno of a read; the stream ends there */
+	struct intake file;
+	size_t line;       /* of what was read last */
+	char failure[512]; /* why it has ended early; kept memory may be released meanwhile */
 	bool has_ended;
 	size_t bytes, max_bytes; /* read so far, and where it fails */
 
@@ -28,7 +26,7 @@ struct stream {
 	char buffer[STREAM_BUFFER_BYTES + 1];
 };
 
-/* Fills the buffer, less a byte-order mark. NULL unless it starts as text. */
+/* Fills the buffer. NULL unless it starts as text. */
 struct stream *stream_open(const char *path, struct error *error);
 /* False, with the reason, if it has ended before its end. */
 bool stream_is_whole(const struct stream *stream, struct error *error);

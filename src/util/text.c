@@ -52,19 +52,35 @@ char *trim(char *text)
 	return text;
 }
 
+/* The length of a space or invisible mark of Unicode's at `c`, or 0. */
+static size_t odd_space_length(const char *c)
+{
+	static const char *const ranges[][2] = {
+		{ no_break_space, no_break_space },
+		{ "\u2000", "\u200b" },
+		{ "\u200e", "\u200f" },
+		{ "\u202f", "\u202f" },
+		{ "\u205f", "\u2060" },
+		{ "\u3000", "\u3000" },
+		{ "\ufeff", "\ufeff" },
+	};
+
+	for (size_t i = 0; i < COUNT(ranges); i++) {
+		const size_t length = strlen(ranges[i][0]);
+
+		if (strncmp(c, ranges[i][0], length) >= 0 && strncmp(c, ranges[i][1], length) <= 0)
+			return length;
+	}
+	return 0;
+}
+
 void blank_odd_spaces(char *text)
 {
-	static const char *const spaces[] = { no_break_space, "\u2007", "\u2009",
-					      "\u200b",       "\u202f", "\ufeff" };
-
 	char *out = text;
 
 	for (const char *c = text; *c; c++, out++) {
-		size_t length = 0;
+		const size_t length = *c & 0x80 ? odd_space_length(c) : 0;
 
-		for (size_t i = 0; (*c & 0x80) && i < COUNT(spaces); i++)
-			if (starts_with(c, spaces[i]))
-				length = strlen(spaces[i]);
 		*out = (char)(length ? ' ' : *c);
 		c += length ? length - 1 : 0;
 	}

@@ -26,12 +26,19 @@ static const struct unit units[] = {
 	{ "msec", DIMENSION_TIME, 1e-3 },
 	{ "s", DIMENSION_TIME, 1 },
 	{ "sec", DIMENSION_TIME, 1 },
+	{ "secs", DIMENSION_TIME, 1 },
+	{ "second", DIMENSION_TIME, 1 },
 	{ "seconds", DIMENSION_TIME, 1 },
 	{ "min", DIMENSION_TIME, 60 },
+	{ "mins", DIMENSION_TIME, 60 },
+	{ "minute", DIMENSION_TIME, 60 },
 	{ "minutes", DIMENSION_TIME, 60 },
 	{ "h", DIMENSION_TIME, 3600 },
+	{ "hour", DIMENSION_TIME, 3600 },
+	{ "hours", DIMENSION_TIME, 3600 },
 	{ "C", DIMENSION_TEMPERATURE, 1 },
 	{ "\302\260C", DIMENSION_TEMPERATURE, 1 },
+	{ "\u2103", DIMENSION_TEMPERATURE, 1 },
 	{ "W", DIMENSION_POWER, 1 },
 	{ "kW", DIMENSION_POWER, 1e3 },
 	{ "MHz", DIMENSION_FREQUENCY, 1e6 },
@@ -120,8 +127,11 @@ bool quantity_parse(const char *text, struct quantity *quantity, struct error *e
 				 excerpt(text, 40));
 
 	unit = join(split(end, " \t"), "");
-	if (isdigit((unsigned char)*unit) || *unit == '.' || *unit == '_')
+	if (isdigit((unsigned char)*unit) || (*unit && strchr("._':", *unit)))
 		return error_set(error, "'%s' is not one number", excerpt(text, 40));
+	if (strpbrk(unit, "#;") || contains(unit, "//"))
+		return error_set(error, "'%s': a comment starts with a space and # or ;",
+				 excerpt(text, 40));
 	switch (read_unit(unit, quantity)) {
 	case READ_UNKNOWN:
 		return refuse_unit(unit, error);

@@ -127,6 +127,9 @@ TEST(the_first_switch_that_lists_a_host_is_its_leaf)
 	assert_string_equal(switches("\xef\xbb\xbf# racks\r\n  switchname = s1\tNODES=\"a1,\\\r\n"
 				     "  a2\" # both\r\n\r\nSwitchName=s2 \\\r\n Nodes=b1"),
 			    "s1 s1 s2 -");
+	assert_string_equal(switches("SwitchName=top Level=1 LinkSpeed=1 Nodes=a1,b1 Switches=s1\n"
+				     "SwitchName=s1 Level=0 LinkSpeed=1 Nodes=a1\n"),
+			    "s1 - - -");
 	assert_string_equal(switches("BlockName=b Nodes=a[1-2]\nBlockSizes=2\n"), "- - - -");
 }
 

@@ -1,0 +1,8 @@
+/* JSON reports amid other lines, as pdsh, srun --label or a batch job's output has them. */
+#pragma once
+
+#include "fleet/inputs.h"
+
+bool transcript_is_likely(const struct stream *stream);
+/* To the end of the stream. The lines that belong to no report get one warning. */
+bool transcript_read(struct stream *stream, struct reports *reports, struct error *error);
