@@ -32,6 +32,35 @@ class Root(MonitoredCase):
         self.assertIn("link belongs to user", run.stderr)
         self.assert_untouched()
 
+    def users_link(self, name, target):
+        (self.tmp / "home").mkdir(exist_ok=True)
+        (self.tmp / "home" / name).symlink_to(target)
+        for path in self.tmp / "home", self.tmp / "home" / name:
+            os.lchown(path, NOBODY, NOBODY)
+        return self.tmp / "home" / name
+
+    def test_a_users_link_leads_no_output_into_roots_folder(self):
+        link = self.users_link("reports", "../private")
+        (self.tmp / "roots").symlink_to(link)
+        for words in (["run", "--only", "env", "--output", link / "a.json"], ["run", "--only", "env", "--output", "roots/a.json"],
+                      ["cluster", "--only", "env", "--hosts-dir", link / "new/hosts"], ["snapshot", link / "new"]):
+            with self.subTest(words):
+                run = self.execute([FABCHECK, *words, "--state-dir", "state"], cwd=self.tmp)
+                self.assertIn("root does not follow reports", run.stderr)
+                self.assert_untouched()
+
+    def test_an_output_replaces_a_link_and_may_go_to_the_users_own_folder(self):
+        self.users_link("a.json", self.precious)
+        run = self.run_plugins("--output", self.users_link("own", ".") / "a.json")
+        self.assertEqual((run.stderr, (self.tmp / "home/a.json").read_text()), ("", run.stdout))
+        self.assert_untouched()
+
+    def test_a_jobs_file_gives_roots_libraries_no_command_and_no_file_to_write(self):
+        self.file("checks.d/probe", '#!/bin/sh\necho $(env | grep -E "^(NCCL|UCX|FI)_" | sort)', 0o755)
+        kept = "NCCL_IB_ADDR_RANGE=192.0.2.0/24 NCCL_P2P_DIRECT_DISABLE=1"
+        job = self.file("job", f"export UCX_GDB_COMMAND=x UCX_STATS_DEST=file:x FI_LOG_LOCATION=x NCCL_NEW=/x {kept}")
+        self.assertEqual(self.run_plugins("--env-file", job).one()["message"], kept)
+
     def test_links_that_a_user_left_in_the_state_folder_lead_nowhere(self):
         (self.tmp / "state").mkdir(mode=0o755)
         files = ("standing-node.json", "standing-node.lock", "preempt.lock", "plug-ins.lock", "stuck-workers.json")

@@ -12,17 +12,18 @@
 #include "util/trust.h"
 
 /* It gets what only root may read, so it is private. */
-static bool make_folder(const char *folder, struct root *root, struct error *error)
+static bool prepare_folder(const char *folder, struct root *root, struct error *error)
 {
 	char resolved[PATH_MAX];
 
-	if ((mkdir(folder, 0700) != 0 && errno != EEXIST) ||
-	    !realpath(fmt("%s/.", folder), resolved))
+	if (!make_folder(folder, 0700, error))
+		return false;
+	if (!realpath(fmt("%s/.", folder), resolved))
 		return error_set(error, "%s: %s", folder, strerror(errno));
 	if (folder_names(resolved).count)
 		return error_set(error, "%s is not empty; name a new folder", folder);
 	root->snapshot = keep_string(resolved);
-	return path_is_trusted(resolved, error);
+	return path_is_trusted(folder, error) && path_is_trusted(resolved, error);
 }
 
 /* The job's settings and paths, less any secret, as --env-file reads them. */
@@ -55,7 +56,7 @@ static enum exit_code run(const struct options *given, struct error *error)
 
 	options.level = LEVEL_PASSIVE;
 	options.only = options.skip = (struct strings){ 0 };
-	if (!site_plan(&options, &plan, error) || !make_folder(folder, &plan.root, error))
+	if (!site_plan(&options, &plan, error) || !prepare_folder(folder, &plan.root, error))
 		return EXIT_USAGE;
 	EACH(entry, plan.catalog)
 		if (entry->plugin)

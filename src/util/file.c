@@ -8,13 +8,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "util/intake.h"
+#include "util/trust.h"
 
 enum {
 	FIRST_READ_BYTES = 64 * 1024,
+	DRAFT_TRIES = 100,
 	STALL_MILLISECONDS = 1000
 };
 
@@ -122,32 +125,56 @@ void hold_standard_streams(void)
 }
 
 /* A file that its owner has made private stays so. */
-static mode_t mode_for(const char *path)
+static mode_t mode_for(int folder, const char *name)
 {
 	mode_t mask = umask(0);
 	struct stat info;
 
 	umask(mask);
-	if (lstat(path, &info) == 0 && S_ISREG(info.st_mode) && info.st_uid == geteuid())
+	if (fstatat(folder, name, &info, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(info.st_mode) &&
+	    info.st_uid == geteuid())
 		return info.st_mode & 0664;
 	return 0644 & ~mask;
 }
 
+/* mkostemp() takes no folder. */
+static int open_draft(int folder, const char **name)
+{
+	for (int tries = 0; tries < DRAFT_TRIES; tries++) {
+		unsigned int chance = (unsigned int)(getpid() + tries);
+		int fd;
+
+		if (getrandom(&chance, sizeof(chance), GRND_NONBLOCK) < 0 && errno == EINTR)
+			continue;
+		*name = fmt(".fabcheck-%06x", chance & 0xffffff);
+		fd = openat(folder, *name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+		if (fd >= 0 || errno != EEXIST)
+			return fd;
+	}
+	return -1;
+}
+
 bool file_replace(const char *path, const char *content, struct error *error)
 {
-	char *draft = fmt("%s/.fabcheck-XXXXXX", dir_name(path));
-	int fd = mkostemp(draft, O_CLOEXEC);
+	const int folder = open_folder_to_write(dir_name(path), error);
+	const char *name = base_name(path);
+	const char *draft;
 	bool done;
+	int fd;
 
-	if (fd < 0)
-		return error_set(error, "%s: %s", path, strerror(errno));
-	done = fchmod(fd, mode_for(path)) == 0 && write_all(fd, content, strlen(content)) &&
-	       fsync(fd) == 0 && rename(draft, path) == 0;
-	if (!done) {
+	if (folder < 0)
+		return error_at(error, path);
+	fd = open_draft(folder, &draft);
+	done = fd >= 0 && fchmod(fd, mode_for(folder, name)) == 0 &&
+	       write_all(fd, content, strlen(content)) && fsync(fd) == 0 &&
+	       renameat(folder, draft, folder, name) == 0;
+	if (!done)
 		error_set(error, "%s: %s", path, strerror(errno));
-		unlink(draft);
-	}
-	close(fd);
+	if (fd >= 0 && !done)
+		unlinkat(folder, draft, 0);
+	if (fd >= 0)
+		close(fd);
+	close(folder);
 	return done;
 }
 
@@ -166,12 +193,27 @@ struct strings folder_names(const char *path)
 	return names;
 }
 
+bool make_folder(const char *path, mode_t mode, struct error *error)
+{
+	char *bare = keep_string(path);
+	int parent;
+	bool done;
+
+	while (bare[0] && bare[1] && ends_with(bare, "/"))
+		bare[strlen(bare) - 1] = '\0';
+	parent = open_folder_to_write(dir_name(bare), error);
+	if (parent < 0)
+		return error_at(error, path);
+	done = same(bare, "/") || mkdirat(parent, base_name(bare), mode) == 0 || errno == EEXIST ||
+	       error_set(error, "%s: %s", path, strerror(errno));
+	close(parent);
+	return done;
+}
+
 bool make_folders(const char *path, struct error *error)
 {
 	if (access(path, F_OK) == 0)
 		return true;
-	if (!same(dir_name(path), path) && !make_folders(dir_name(path), error))
-		return false;
-	return mkdir(path, 0755) == 0 || errno == EEXIST ||
-	       error_set(error, "%s: %s", path, strerror(errno));
+	return (same(dir_name(path), path) || make_folders(dir_name(path), error)) &&
+	       make_folder(path, 0755, error);
 }

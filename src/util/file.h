@@ -18,6 +18,7 @@ char *next_line(char **rest);
 bool file_replace(const char *path, const char *content, struct error *error);
 
 /* Makes a folder unless it is there; or also those above it. */
+bool make_folder(const char *path, mode_t mode, struct error *error);
 bool make_folders(const char *path, struct error *error);
 
 /* The names in a folder, in natural order, without those that start with a dot. */

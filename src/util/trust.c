@@ -1,9 +1,12 @@
 #include "util/trust.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "util/text.h"
@@ -81,4 +84,83 @@ static bool make_below_trusted(const char *path, bool is_parent, struct error *e
 bool make_trusted_folders(const char *path, struct error *error)
 {
 	return make_below_trusted(path, false, error);
+}
+
+static const int folder_flags = O_PATH | O_DIRECTORY | O_CLOEXEC;
+
+static int descend(int start, const char *path, int *links, struct error *error);
+
+static int or_reason(int fd, struct error *error)
+{
+	if (fd < 0)
+		error_set(error, "%s", strerror(errno));
+	return fd;
+}
+
+static bool is_lure(int folder, const struct stat *link, int target)
+{
+	struct stat around = { .st_mode = S_IWOTH };
+	struct stat there = { 0 };
+
+	fstat(folder, &around);
+	fstat(target, &there);
+	return link->st_uid != 0 && link->st_uid != there.st_uid && !(there.st_mode & S_IWOTH) &&
+	       (around.st_uid != 0 || (around.st_mode & (S_IWGRP | S_IWOTH)));
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): once for each link */
+static int follow(int folder, const char *name, int *links, struct error *error)
+{
+	const int link = openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	char target[PATH_MAX] = "";
+	struct statfs system;
+	struct stat info;
+	const bool is_link = link >= 0 && fstat(link, &info) == 0 &&
+			     readlinkat(link, "", target, sizeof(target) - 1) > 0;
+	int fd;
+
+	if (link >= 0)
+		close(link);
+	if (!is_link || ++*links > MAX_LINKS) {
+		errno = is_link ? ELOOP : ENOTDIR;
+		return or_reason(-1, error);
+	}
+	/* Those of /proc are the kernel's, and do not lead where their text says. */
+	if (fstatfs(folder, &system) == 0 && system.f_type == PROC_SUPER_MAGIC && !info.st_uid)
+		return or_reason(openat(folder, name, folder_flags), error);
+	fd = descend(folder, target, links, error);
+	if (fd < 0 || !is_lure(folder, &info, fd))
+		return fd;
+	close(fd);
+	error_set(error, "root does not follow %s, a link of user %u to another's folder", name,
+		  info.st_uid);
+	return -1;
+}
+
+/* Each folder is held open, so that nothing can be swapped between the look and the step. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static int descend(int start, const char *path, int *links, struct error *error)
+{
+	int fd = or_reason(openat(start, path[0] == '/' ? "/" : ".", folder_flags), error);
+
+	for (char *rest = keep_string(path); rest && fd >= 0;) {
+		const char *name = strsep(&rest, "/");
+		int next = openat(fd, *name ? name : ".", folder_flags | O_NOFOLLOW);
+
+		if (next < 0 && (errno == ENOTDIR || errno == ELOOP))
+			next = follow(fd, name, links, error);
+		else
+			or_reason(next, error);
+		close(fd);
+		fd = next;
+	}
+	return fd;
+}
+
+int open_folder_to_write(const char *path, struct error *error)
+{
+	int links = 0;
+
+	return geteuid() == 0 ? descend(AT_FDCWD, path, &links, error)
+			      : or_reason(open(path, folder_flags), error);
 }

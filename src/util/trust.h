@@ -10,3 +10,8 @@
 bool path_is_trusted(const char *path, struct error *error);
 /* Makes a folder that root may rely on, and none where another user's link would lead. */
 bool make_trusted_folders(const char *path, struct error *error);
+/*
+ * For openat() and its kin; -1 with a reason that lacks the path. The folder may be anyone's, but
+ * root follows a user's link only to where that user could write.
+ */
+int open_folder_to_write(const char *path, struct error *error);
