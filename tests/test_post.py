@@ -41,7 +41,8 @@ class Delivery(PostCase):
         self.assertEqual(self.run_plugins("--post", dead, "--post-retries", "0").code, 1)
 
     def test_only_http_is_spoken(self):
-        for url in f"file://{self.tmp}/x", f"{SECRET}@nowhere", "http://":
+        for url in f"file://{self.tmp}/x", f"{SECRET}@nowhere", "http://", "http://:80", f"http://me:{SECRET}/x@127.0.0.1", \
+                "http://127.0.0.1:65536", "http://127.0.0.1/a b", "http://[::1", "http://127.0.0.1/a\nb":
             run = self.run_plugins("--post", url)
             self.assertEqual((run.code, run.stdout, SECRET in run.stderr), (2, "", False))
 

@@ -3,6 +3,9 @@
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
 #include <math.h>
+#include <regex.h>
+#include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "util/clock.h"
@@ -24,13 +27,14 @@ enum {
 
 static const double first_pause = 0.25;
 static const double connect_seconds = 4;
+/* CURLINFO_RETRY_AFTER, which a libcurl before 7.66 does not know and leaves at 0. */
+static const CURLINFO retry_after_info = (CURLINFO)(CURLINFO_OFF_T + 57);
 
 /* clang-format off */
 #define CALLS(X) \
 	X(curl_easy_cleanup) X(curl_easy_getinfo) X(curl_easy_init) X(curl_easy_perform) \
-	X(curl_easy_setopt) X(curl_easy_strerror) X(curl_free) X(curl_global_cleanup) \
-	X(curl_global_init) X(curl_slist_append) X(curl_slist_free_all) X(curl_url) \
-	X(curl_url_cleanup) X(curl_url_get) X(curl_url_set)
+	X(curl_easy_setopt) X(curl_easy_strerror) X(curl_global_cleanup) X(curl_global_init) \
+	X(curl_slist_append) X(curl_slist_free_all)
 /* clang-format on */
 #define SYMBOL(name) LIBRARY_SYMBOL(api, name)
 static struct {
@@ -48,35 +52,56 @@ static bool load_curl(struct error *error)
 	return library;
 }
 
-static const char *url_part(const char *url, CURLUPart part)
-{
-	const char *kept = NULL;
-	CURLU *parsed = api.curl_url();
-	char *text = NULL;
+enum url_part {
+	URL_SCHEME = 1,
+	URL_LOGIN,
+	URL_HOST,
+	URL_COLON_AND_PORT,
+	URL_PORT,
+	URL_PATH,
+	URL_PARTS
+};
 
-	if (api.curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK &&
-	    api.curl_url_get(parsed, part, &text, CURLU_DEFAULT_PORT) == CURLUE_OK)
-		kept = keep_string(text);
-	api.curl_free(text);
-	api.curl_url_cleanup(parsed);
-	return kept;
+/* NULL if it is no URL of HTTP. libcurl has a parser only from 7.62 on, and RHEL 8 has 7.61. */
+static const char *url_part(const char *url, enum url_part part)
+{
+	static const char form[] = "^(https?)://([^/?#@]*@)?(\\[[^]/?#@]+]|[^]:/?#@[]+)(:([0-9]*))?"
+				   "(/[^?#]*)?([?#].*)?$";
+	regmatch_t found[URL_PARTS];
+	regex_t pattern;
+	bool matches;
+
+	if (strchr(url, ' ') || !same(url, printable(url)) ||
+	    regcomp(&pattern, form, REG_EXTENDED | REG_ICASE) != 0)
+		return NULL;
+	matches = regexec(&pattern, url, COUNT(found), found, 0) == 0;
+	regfree(&pattern);
+	if (!matches || found[part].rm_so < 0)
+		return matches ? "" : NULL;
+	return keep_text(url + found[part].rm_so, (size_t)(found[part].rm_eo - found[part].rm_so));
 }
 
 bool http_url_is_valid(const char *url, struct error *error)
 {
-	const char *scheme;
+	const char *port = url_part(url, URL_PORT);
 
-	if (!load_curl(error))
-		return false;
-	scheme = url_part(url, CURLUPART_SCHEME);
-	return same(scheme, "http") || same(scheme, "https") ||
-	       error_set(error, "expected a URL that starts with http:// or https://");
+	return load_curl(error) &&
+	       ((port && strtol(port, NULL, 10) <= UINT16_MAX) ||
+		error_set(error, "expected a URL that starts with http:// or https://"));
 }
 
 const char *http_public_name(const char *url)
 {
-	return fmt("%s://%s:%s", url_part(url, CURLUPART_SCHEME), url_part(url, CURLUPART_HOST),
-		   url_part(url, CURLUPART_PORT));
+	const char *scheme = url_part(url, URL_SCHEME);
+	const char *port = url_part(url, URL_PORT);
+
+	if (!scheme || !port)
+		return "a URL that is not valid";
+	scheme = lowered(scheme);
+	return fmt("%s://%s:%s", scheme, url_part(url, URL_HOST),
+		   *port                   ? port
+		   : same(scheme, "https") ? "443"
+					   : "80");
 }
 
 const char *http_url_with_path(const char *url, const char *path, const char *landmark)
@@ -84,7 +109,7 @@ const char *http_url_with_path(const char *url, const char *path, const char *la
 	int end = (int)strcspn(url, "?#");
 	const char *rest = url + end;
 
-	if (contains(url_part(url, CURLUPART_PATH), landmark))
+	if (contains(url_part(url, URL_PATH), landmark))
 		return url;
 	while (url[end - 1] == '/')
 		end--;
@@ -156,7 +181,7 @@ static bool explain_status(CURL *curl, long status, struct answer *answer)
 	if (status == HTTP_BAD_REQUEST || status == HTTP_TOO_LARGE || status == HTTP_WRONG_TYPE ||
 	    status == HTTP_UNPROCESSABLE)
 		answer->delivery = DELIVERY_REJECTED;
-	api.curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &retry_after);
+	api.curl_easy_getinfo(curl, retry_after_info, &retry_after);
 	answer->retry_after = fmax((double)retry_after, 0);
 	return status >= HTTP_SERVER_ERROR || status == HTTP_TOO_MANY || status == HTTP_TIMEOUT;
 }
