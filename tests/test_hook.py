@@ -277,6 +277,13 @@ class ByHand(Case):
                             SLURM_JOB_ID="1", SLURM_CONF=str(conf))
             self.assertEqual((run.code, run.one("slow")["status"]), (0, status))
 
+    def test_a_health_check_ends_within_slurms_timeout_for_it(self):
+        self.file("checks.d/slow", "#!/bin/sh\nsleep 20; echo OK", 0o755)
+        config = self.file("a.conf", "checks-dir = checks.d\nonly = slow\nformat = json")
+        run = self.hook("--config", config, SLURMD_NODENAME="node1",
+                        SLURM_CONF=str(self.file("slurm.conf", "HealthCheckTimeout=3")))
+        self.assertEqual(run.one("slow")["status"], "error")
+
     def test_other_commands_refuse_a_mistake_in_the_hooks_settings(self):
         for line, cause in (("[slurm]\nmax-drained = 110%", "0% to 100%"), ("[slurm]\nmax-drained = lots", "number of nodes"),
                             ("[epilog]\nskip = gidd", "did you mean 'gid'"), ("[prolog]\nlevel = fast", "passive, quick or deep")):

@@ -77,7 +77,9 @@ static double slurm_limit(enum role role)
 	double limit;
 
 	if (role == ROLE_HEALTH_CHECK)
-		return health_check_limit;
+		return conf_read(slurm_file(NULL), &conf, &error)
+			       ? seconds_of(conf, "HealthCheckTimeout", health_check_limit)
+			       : health_check_limit;
 	if (!conf_read(slurm_file(NULL), &conf, &error))
 		complain("warning: taking Slurm's default time limits: %s", error.text);
 	limit = seconds_of(conf, role == ROLE_PROLOG ? "PrologTimeout" : "EpilogTimeout",
