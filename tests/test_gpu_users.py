@@ -118,6 +118,18 @@ class Vacancy(UsersCase):
         machine.nvml("gpu1", mig=1)
         self.assert_left_alone(machine, "split by MIG")
 
+    def test_a_mig_instance_hides_the_whole_gpus_from_cuda(self):
+        machine = self.machine(count=2, hcas=False)
+        machine.nvml("gpu1", mig=1)
+        machine.set("mig_instance", "gpu1", value=1)
+        run = machine.run("--only", "gpu,memory")
+        self.assert_trouble(run, 0)
+        self.assertIn("while it sees a MIG instance", run.one("memory", "skip", machine.gpu(0))["message"])
+        self.assertIn("split by MIG", run.one("memory", "skip", machine.gpu(1))["message"])
+        self.assertNotRegex(run.stdout, "1g.10gb|GPU-f")
+        run = machine.run("--only", "memory", env={"CUDA_VISIBLE_DEVICES": "GPU-00000000-0000-0000-0000-000000000000"})
+        run.one("memory", "pass", machine.gpu(0))
+
     def test_the_drivers_own_memory_and_a_holder_that_is_just_ending_are_no_use(self):
         machine = self.held_by(0, used=GIB / 2)
         machine.set("nvml.process", "gpu2", value=NO_SUCH_PROCESS, step=-NO_SUCH_PROCESS)

@@ -18,6 +18,17 @@ const json_t *listing_entry(const struct gpu *gpu)
 	return NULL;
 }
 
+/* Its name, such as "NVIDIA A100-SXM4-40GB MIG 1g.5gb", and its UUID are not the GPU's. */
+static bool is_mig_instance(const json_t *entry)
+{
+	return contains(json_get_text(entry, "model"), " MIG ");
+}
+
+bool listing_has_mig(void)
+{
+	return is_mig_instance(json_array_get(cuda_gpus, 0));
+}
+
 /* A sandbox can hide the PCI bus: there the GPUs are the ones that CUDA lists. */
 static void learn_from_cuda(struct scope *scope, const json_t *reply)
 {
@@ -36,7 +47,7 @@ static void learn_from_cuda(struct scope *scope, const json_t *reply)
 			continue;
 		if (!gpu && address)
 			gpu = gpus_add(&scope->node.gpus, address);
-		if (gpu) {
+		if (gpu && !is_mig_instance(entry)) {
 			gpu->model = json_get_text(entry, "model");
 			gpu->uuid = json_get_text(entry, "uuid");
 		}

@@ -26,6 +26,10 @@ static struct ranks make_ranks(struct scope *scope, struct gpus gpus)
 		if (listing_entry(gpu))
 			*PUSH(ranks) = (struct rank){ gpu, listing_worker(scope, gpu, earlier),
 						      json_get_flag(listing_entry(gpu), "gdr") };
+		else if (listing_has_mig())
+			report_skip(scope, gpu->name,
+				    "CUDA lists no whole GPU while it sees a MIG instance; name "
+				    "this one's UUID in CUDA_VISIBLE_DEVICES");
 		else
 			report_unlisted(scope, gpu);
 	}

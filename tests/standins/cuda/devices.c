@@ -63,6 +63,22 @@ static void keep_only(const char *list)
 	gpu_count = count;
 }
 
+/* CUDA takes the first MIG instance that it sees, and then no whole GPU. */
+static void prefer_mig(void)
+{
+	for (int i = 0; i < gpu_count; i++) {
+		struct CUctx_st instance = gpus[i];
+
+		if (!behaviour_of("mig_instance", instance.name, instance.name).value)
+			continue;
+		snprintf(instance.model, sizeof(instance.model), "%.48s MIG 1g.10gb",
+			 gpus[i].model);
+		instance.uuid[strlen("GPU-")] = 'f';
+		gpus[0] = instance;
+		gpu_count = 1;
+	}
+}
+
 CUresult cuInit(unsigned int flags)
 {
 	static const char *addresses[MAX_GPUS];
@@ -74,6 +90,7 @@ CUresult cuInit(unsigned int flags)
 		gpu_count += describe(&gpus[gpu_count], (int)i, addresses[i]);
 	if (visible)
 		keep_only(visible);
+	prefer_mig();
 	return gpu_count ? behave_once("init", "cuda") : CUDA_ERROR_NO_DEVICE;
 }
 
