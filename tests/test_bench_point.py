@@ -128,6 +128,12 @@ class Latency(Point):
         self.assertEqual(re.findall(r"HCA ([\w:]+)", result["details"]["receiver"]), ["mlx5_0:1", "mlx5_1:1"])
         self.assertEqual(metrics(result, "bandwidth")[0]["nominal"], 50)
 
+    def test_a_network_plug_in_has_spaces_in_its_name(self):
+        via = {"STANDIN_NCCL_VIA": "NET/NCCL RDMA Plugin v9/1(0)/GDRDMA comm 0x9bbf3b0 nRanks 02"}
+        details = self.across(self.nodes(2), "nccl_latency", *only(8), env=via).one(status="pass")["details"]
+        self.assertEqual(details["transport"], "NET/NCCL RDMA Plugin v9/GDRDMA")
+        self.assertIn("HCA mlx5_1:1", details["sender"])
+
 
 class Sockets(Point):
     def test_require_rdma_refuses_them_and_measures_nothing(self):

@@ -40,10 +40,11 @@ static struct strings log_lines(void)
 	return split(pread(STDOUT_FILENO, text, size, 0) > 0 ? text : "", "\n");
 }
 
-/* "NET/IB/2/GDRDMA" without the device's number. */
+/* "NET/AWS Libfabric/2/GDRDMA comm 0x9bb nRanks 16" without the device's number and the rest. */
 static const char *transport_name(const char *text)
 {
-	struct strings parts = split(keep_text(text, strcspn(text, " ")), "/");
+	const char *rest = strstr(text, " comm ");
+	struct strings parts = split(rest ? keep_text(text, (size_t)(rest - text)) : text, "/");
 	struct strings named = { 0 };
 
 	EACH(part, parts)
@@ -109,12 +110,13 @@ struct strings nccl_log_hcas(void)
 	const char *devices = NULL;
 
 	EACH(line, lines) {
-		const char *via = strstr(*line, " via NET/IB");
+		const char *via = strstr(*line, " via NET/");
 		const struct strings parts = split(via, "/"); /* via NET, IB, 2, GDRDMA */
 
 		if (contains(*line, "NET/IB : Using "))
 			devices = strstr(*line, "Using ");
-		else if (devices && parts.count > 2)
+		else if (devices && parts.count > 2 &&
+			 (starts_with(parts.at[1], "IB") || contains(parts.at[1], "RDMA Plugin")))
 			add_ports(&ports, devices,
 				  keep_text(parts.at[2], strspn(parts.at[2], "0123456789")));
 	}

@@ -134,7 +134,9 @@ ncclResult_t ncclCommInitRank(ncclComm_t *communicator, int ranks, ncclUniqueId 
 	       *setting("STANDIN_NCCL_PORTS") ? setting("STANDIN_NCCL_PORTS")
 					      : "[0]mlx5_0:1/IB [1]mlx5_1:1/IB");
 	printf("node1:1:1 [0] NCCL INFO Channel 00/0 : %d[0] -> %d[0] via %s\n", rank,
-	       (rank + 1) % ranks, transport(*communicator));
+	       (rank + 1) % ranks,
+	       *setting("STANDIN_NCCL_VIA") ? setting("STANDIN_NCCL_VIA")
+					    : transport(*communicator));
 	return ncclSuccess;
 }
 
