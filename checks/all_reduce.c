@@ -81,6 +81,6 @@ const struct check all_reduce_check = {
 		"loads and "
 		"computes.",
 	.needs = "p2p",
-	.timeout = 60,
+	.timeout = NCCL_TIMEOUT,
 	.run = collective_check_run,
 };

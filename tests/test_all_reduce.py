@@ -56,7 +56,7 @@ class Bandwidth(AllReduceCase):
         machine.set("all_reduce", bandwidth=2**28 / 0.7)
         self.assertEqual(self.all_reduce(machine).one(status="pass")["details"]["iterations"], 20)
         run = self.all_reduce(machine, thresholds="[all_reduce]\niterations = 1000")
-        self.assertEqual(run.one(status="pass")["details"]["iterations"], 42)
+        self.assertEqual(run.one(status="pass")["details"]["iterations"], 85)
 
 
 class Settings(AllReduceCase):
