@@ -266,3 +266,35 @@ class Nodes(Base):
         self.assertRegex(text, r"FAIL +rdma +node2 mlx5_1:1\n.*sending to")
         self.assertIn("3 good: node[1,3-4]\n1 bad: node2\n", text)
         self.assertLess(len(text.splitlines()), 24, text)
+
+
+class Racks(Base):
+    """GB200 trays, which NVLink joins within a rack."""
+
+    def racks(self, *numbers):
+        nodes = self.nodes(len(numbers), count=1)
+        for node, number in zip(nodes, numbers):
+            gpu = node.node.gpus[0]
+            gpu.set(device="0x2941")
+            facts = node.node.path / f"proc/driver/nvidia/gpus/{gpu.address}/information"
+            facts.write_text(facts.read_text().replace("H100 80GB HBM3", "GB200"))
+            node.nvml(cluster=number, clique=32766)
+        return nodes
+
+    def pairs(self, run):
+        return {result["host"]: metrics(result, "busbw")[0] for result in across(run, "all_reduce")
+                if result["subject"] == "GPUs"}
+
+    def test_pairs_stay_within_their_rack_and_are_held_against_its_own(self):
+        nodes = self.racks(1, 1, 2, 2, 3, 4)
+        for node in nodes[4:]:
+            node.set(NCCL_RDMA, bandwidth=45e9)
+        run = self.cluster(nodes, "--only", "all_reduce")
+        self.assert_findings(run, 0)
+        self.assertEqual([(figure["conditions"]["link"], figure["nominal"])
+                          for _, figure in sorted(self.pairs(run).items())], [("nvswitch", 900)] * 4 + [("rdma", 50)] * 2)
+
+    def test_a_slow_tray_is_still_found(self):
+        nodes = self.racks(1, 1, 1, 1)
+        nodes[2].set(NCCL_RDMA, bandwidth=45e9)
+        self.assert_findings(self.cluster(nodes, "--only", "all_reduce"), 1, ("node3", "all_reduce", "fail", "GPUs"))

@@ -3,6 +3,7 @@
 
 #include "cluster/agent.h"
 #include "common/nccl.h"
+#include "gpus/health_worker.h"
 #include "hcas/rails.h"
 #include "job/nccl_socket.h"
 #include "node/system.h"
@@ -141,6 +142,23 @@ static json_t *survey_gpus(struct scope *scope, struct ranks ranks, bool repeats
 	return gpus;
 }
 
+/* NCCL joins the nodes of a rack by NVLink if they have one clique, and a cluster that is not 0. */
+static const char *nvlink_domain(struct scope *scope, struct ranks ranks)
+{
+	json_auto_t *facts = NULL;
+	const char *cluster;
+	struct fault unused;
+
+	if (!ranks.count || !gpu_has_c2c(ranks.at[0].gpu) ||
+	    !job_integer(&scope->job, "NCCL_MNNVL_ENABLE", 1) || nccl_p2p_disabled(&scope->job))
+		return NULL;
+	facts = nvml_ask(scope, ranks.at[0].gpu, "nvml.links", NULL, &unused);
+	cluster = json_get_text(facts, "cluster");
+	return cluster && cluster[strspn(cluster, "0")]
+		       ? fmt("%s.%.0f", cluster, json_get_number(facts, "clique"))
+		       : NULL;
+}
+
 /* The first interface of NCCL's socket transport. */
 static json_t *survey_socket(struct scope *scope, struct posts *posts)
 {
@@ -176,6 +194,9 @@ json_t *agent_survey(struct scope *scope, unsigned int wants, struct posts *post
 	json_object_set_new(json, "expects_rdma", json_boolean(has_rdma && has_verbs_port));
 	json_put_text(json, "machine", system_boot_id(&scope->node.root));
 	json_put_text(json, "model", ranks.count ? ranks.at[0].gpu->model : NULL);
+	json_put_text(json, "domain", nvlink_domain(scope, ranks));
+	if (ranks.count)
+		json_put_number(json, "nvlink_rate", gpu_nvlink_bandwidth(ranks.at[0].gpu) / 1e9);
 	json_object_set_new(json, "gpus",
 			    survey_gpus(scope, ranks, wants & WANT_EVERY_RANK, posts));
 	json_object_set_new(json, "ports", survey_ports(scope, &selection, ranks, posts));

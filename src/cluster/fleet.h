@@ -66,6 +66,8 @@ struct fleet_node {
 	} gpus;
 	struct remote socket; /* its name is NULL if the job would find no interface */
 	const char *machine, *model;
+	const char *domain;  /* of NVLink across nodes, or NULL */
+	double nvlink_rate;  /* of one GPU, in GB/s */
 	bool shares_machine; /* with another member */
 	bool uses_sockets, expects_rdma;
 

@@ -36,6 +36,9 @@ static const char *shape_of(const struct fleet_node *node)
 {
 	double rate = 0;
 
+	if (node->domain)
+		return fmt("%zu x %s in NVLink domain %s", node->gpus.count,
+			   node->model ? node->model : "GPU", node->domain);
 	EACH(port, node->ports)
 		rate += node->expects_rdma && port->is_usable ? fmax(port->nominal, 1) : 0;
 	return fmt("%zu x %s on %s", node->gpus.count, node->model ? node->model : "GPU",
@@ -240,6 +243,20 @@ static void reject_those_without_rdma(struct fleet *fleet)
 	}
 }
 
+/* A node that is alone in its rack meets every other through its ports. */
+static void forget_lone_domains(struct nodes nodes)
+{
+	json_auto_t *sizes = json_object();
+
+	EACH(node, nodes)
+		if ((*node)->domain)
+			json_put_number(sizes, (*node)->domain,
+					(double)json_get_integer(sizes, (*node)->domain) + 1);
+	EACH(node, nodes)
+		if ((*node)->domain && json_get_integer(sizes, (*node)->domain) == 1)
+			(*node)->domain = NULL;
+}
+
 void paths_all_reduce(struct fleet *fleet)
 {
 	struct nodes nodes;
@@ -249,6 +266,7 @@ void paths_all_reduce(struct fleet *fleet)
 		with_gpus += node->gpus.count > 0;
 	reject_those_without_rdma(fleet);
 	nodes = sound_nodes(fleet);
+	forget_lone_domains(nodes);
 	if (nodes.count > 2)
 		run_pairs(fleet, nodes);
 	run_groups(fleet, sound_nodes(fleet));

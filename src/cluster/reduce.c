@@ -16,6 +16,14 @@ static bool expects_rdma(const struct group *group)
 	return expects;
 }
 
+static bool is_in_one_rack(const struct group *group)
+{
+	EACH(node, group->nodes)
+		if (!(*node)->domain || !same((*node)->domain, group->nodes.at[0]->domain))
+			return false;
+	return group->nodes.count > 1 && group->cards == group->ranks;
+}
+
 /* A ring crosses the ports of each node once. In GB/s. */
 static double network_rate(const struct group *group)
 {
@@ -46,9 +54,12 @@ struct metric reduce_metric(const struct group *group)
 	tag_text(conditions, "model", group->nodes.at[0]->model);
 	tag_text(conditions, "link",
 		 group->cards < group->ranks ? "self"
+		 : is_in_one_rack(group)     ? "nvswitch"
 		 : expects_rdma(group)       ? "rdma"
 					     : "network");
-	if (expects_rdma(group) && nodes > 1)
+	if (is_in_one_rack(group))
+		busbw.nominal = group->nodes.at[0]->nvlink_rate;
+	else if (expects_rdma(group) && nodes > 1)
 		busbw.nominal = network_rate(group);
 	return busbw;
 }

@@ -35,6 +35,8 @@ static void read_devices(const struct fleet *fleet, struct fleet_node *node, con
 	node->machine = json_object_get(devices, "machine") ? json_get_text(devices, "machine")
 							    : fleet->team->members[node->rank].host;
 	node->model = shared_text(devices, "model");
+	node->domain = shared_text(devices, "domain");
+	node->nvlink_rate = json_get_number(devices, "nvlink_rate");
 	node->uses_sockets = json_get_flag(devices, "uses_sockets");
 	node->expects_rdma = json_get_flag(devices, "expects_rdma");
 	node->socket = read_remote(node, json_object_get(devices, "socket"));

@@ -1,5 +1,6 @@
 /* Each of NVML's questions about a GPU, answered from the test's rules. */
 #include <stdio.h>
+#include <string.h>
 
 #include "gpu.h"
 
@@ -138,12 +139,15 @@ enum nvml_code nvmlDeviceGetP2PStatus(struct nvml_device *gpu, struct nvml_devic
 enum nvml_code nvmlDeviceGetGpuFabricInfo(struct nvml_device *gpu,
 					  struct nvml_registration *registration)
 {
+	unsigned cluster = 0;
 	unsigned state = 0;
 	const enum nvml_code code = small_figure(gpu, "fabric", &state);
 
 	*registration = (struct nvml_registration){ .state = (unsigned char)state };
 	small_figure(gpu, "fabric_code", &registration->code);
 	small_figure(gpu, "clique", &registration->clique);
+	small_figure(gpu, "cluster", &cluster);
+	memcpy(registration->cluster, &cluster, sizeof(cluster));
 	return code;
 }
 
