@@ -169,6 +169,10 @@ class Compute(LoadCase):
             self.assertIn(reason, run.one("compute", "skip")["message"])
             self.assertEqual([each["name"] for each in run.one("compute", "pass")["metrics"]],
                              ["clock", "power", "sms"])
+            after_memory = machine.run("--only", "memory,compute")  # which starts cuBLAS early
+            self.assert_trouble(after_memory, 0)
+            self.assertTrue(after_memory.one("memory", "pass"))
+            self.assertIn(reason, after_memory.one("compute", "skip")["message"])
 
     def test_without_nvml_only_the_clock_is_missing(self):
         machine = self.machine(count=1)

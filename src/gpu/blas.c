@@ -2,6 +2,8 @@
 
 #include <cublasLt.h>
 
+#include "gpu/rates.h"
+
 #define BLAS_CALLS(X)                           \
 	X(cublasLtCreate)                       \
 	X(cublasLtGetStatusName)                \
@@ -26,9 +28,11 @@ static struct {
 
 static cublasLtHandle_t handle;
 static struct card_buffer workspace;
+static struct fault early_fault;
 
 static struct plan {
-	bool is_double;
+	bool is_made;
+	enum number_format format;
 	cublasLtMatmulDesc_t operation;
 	cublasLtMatrixLayout_t factor, product;
 	cublasLtMatmulHeuristicResult_t choice;
@@ -71,6 +75,11 @@ static bool start(struct fault *fault)
 			 reason ? reason : "the driver is too old");
 }
 
+static bool make_ready(struct fault *fault)
+{
+	return (handle || start(fault)) && card_reserve(&workspace, WORKSPACE_BYTES, fault);
+}
+
 static bool square_layout(cublasLtMatrixLayout_t *layout, cudaDataType type, struct fault *fault)
 {
 	return BLAS(fault, cublasLtMatrixLayoutCreate, layout, type, MATRIX_SIDE, MATRIX_SIDE,
@@ -91,7 +100,7 @@ static bool choose_algorithm(struct fault *fault)
 	       (found || fault_set(fault, FAULT_ABSENT, "cuBLAS has no way to do it on this GPU"));
 }
 
-bool blas_plan(enum number_format format, struct fault *fault)
+static bool make_plan(enum number_format format, struct fault *fault)
 {
 	static const struct {
 		cudaDataType factor, product;
@@ -105,15 +114,37 @@ bool blas_plan(enum number_format format, struct fault *fault)
 	};
 	const int32_t transposed = CUBLAS_OP_T; /* the one arrangement that fp8 allows */
 
-	plan.is_double = format == NUMBER_FP64;
-	return (handle || start(fault)) && card_reserve(&workspace, WORKSPACE_BYTES, fault) &&
-	       BLAS(fault, cublasLtMatmulDescCreate, &plan.operation, types[format].sums,
+	return BLAS(fault, cublasLtMatmulDescCreate, &plan.operation, types[format].sums,
 		    types[format].product) &&
 	       BLAS(fault, cublasLtMatmulDescSetAttribute, plan.operation,
 		    CUBLASLT_MATMUL_DESC_TRANSA, &transposed, sizeof(transposed)) &&
 	       square_layout(&plan.factor, types[format].factor, fault) &&
 	       square_layout(&plan.product, types[format].product, fault) &&
 	       choose_algorithm(fault);
+}
+
+bool blas_plan(enum number_format format, struct fault *fault)
+{
+	if (early_fault.kind) {
+		*fault = early_fault;
+		return false;
+	}
+	if (!plan.is_made || plan.format != format)
+		plan.is_made = make_ready(fault) && make_plan(format, fault);
+	plan.format = format;
+	return plan.is_made;
+}
+
+void blas_start_ahead(void)
+{
+	if (!early_fault.kind)
+		make_ready(&early_fault);
+}
+
+void blas_plan_ahead(void)
+{
+	if (handle && !plan.is_made)
+		blas_plan(format_of_training(), &early_fault);
 }
 
 static void *as_pointer(CUdeviceptr address)
@@ -126,7 +157,7 @@ bool blas_multiply(CUdeviceptr left, CUdeviceptr right, CUdeviceptr product, str
 	static const float single_one = 1;
 	static const double double_one = 1;
 	static const double zero; /* in either precision */
-	const void *one = plan.is_double ? (const void *)&double_one : &single_one;
+	const void *one = plan.format == NUMBER_FP64 ? (const void *)&double_one : &single_one;
 
 	return BLAS(fault, cublasLtMatmul, handle, plan.operation, one, as_pointer(left),
 		    plan.factor, as_pointer(right), plan.factor, &zero, as_pointer(product),

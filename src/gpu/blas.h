@@ -6,6 +6,12 @@
 
 /* The names to try: the releases that the driver can run, newest first. */
 struct strings blas_files(void);
+/*
+ * The first plan costs the host 50 ms, which can pass while the GPU works. Starting the library
+ * cannot, as it waits for the GPU. If either step fails, blas_plan() says so.
+ */
+void blas_start_ahead(void);
+void blas_plan_ahead(void);
 /* Chooses how to multiply the matrices of matrix.h in this format. */
 bool blas_plan(enum number_format format, struct fault *fault);
 /* Multiplies as planned, to the end. */

@@ -3,6 +3,7 @@
 
 #include "gpu/card.h"
 #include "gpu/operations.h"
+#include "gpu/preload.h"
 #include "gpu/rates.h"
 #include "gpu/sustain.h"
 #include "util/clock.h"
@@ -101,22 +102,24 @@ static bool locate(const struct tally *tally, json_t *reply, struct fault *fault
 				   "stopped the program");
 }
 
+static bool launch_on_all(enum kernel kernel, struct fault *fault)
+{
+	EACH(piece, pieces)
+		if (!card_launch(kernel, piece->address, piece->size, &pass, fault))
+			return false;
+	return true;
+}
+
 /* All is written before any is read, so that a write which reaches another cell shows. */
 static bool write_and_read(json_t *reply, struct fault *fault)
 {
 	struct tally tally;
 
-	EACH(piece, pieces)
-		if (!card_run(KERNEL_FILL_CELLS, piece->address, piece->size, pass, NULL, fault))
-			return false;
-	EACH(piece, pieces) {
-		if (!card_check(KERNEL_CHECK_CELLS, piece->address, piece->size, pass, &tally,
-				fault))
-			return false;
-		if (tally.wrong)
-			return locate(&tally, reply, fault);
-	}
-	return true;
+	if (!card_clear_tally(fault) || !launch_on_all(KERNEL_FILL_CELLS, fault) ||
+	    !launch_on_all(KERNEL_CHECK_CELLS, fault))
+		return false;
+	preload_while_busy();
+	return card_read_tally(&tally, fault) && (!tally.wrong || locate(&tally, reply, fault));
 }
 
 /* A pattern and its inverse: every bit has been 0 and 1. The faster of the two counts. */
@@ -140,6 +143,7 @@ bool memory_test(const json_t *request, json_t *reply, struct fault *fault)
 
 	if (!card_open(request, fault))
 		return false;
+	preload_with_context();
 	done = take_memory(fault) && sustain(rounds, request, reply, fault);
 	json_put_number(reply, "tested", (double)held);
 	json_put_number(reply, "free", (double)was_free);

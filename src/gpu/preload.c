@@ -12,7 +12,7 @@ static struct {
 } libraries;
 
 static pthread_t thread;
-static bool is_under_way;
+static bool is_under_way, wants_blas;
 
 static void *load_all(void *unused)
 {
@@ -30,8 +30,9 @@ void preload(const json_t *request)
 
 	if (libraries.count)
 		return;
+	wants_blas = json_get_flag(request, "cublas");
 #ifdef HAVE_CUBLAS
-	if (json_get_flag(request, "cublas"))
+	if (wants_blas)
 		*PUSH(libraries) = blas_files();
 #endif
 	if (json_get_flag(request, "nccl")) {
@@ -46,4 +47,19 @@ void preload_finish(void)
 	if (is_under_way)
 		pthread_join(thread, NULL);
 	is_under_way = false;
+}
+
+void preload_with_context(void)
+{
+#ifdef HAVE_CUBLAS
+	if (wants_blas)
+		blas_start_ahead();
+#endif
+}
+
+void preload_while_busy(void)
+{
+#ifdef HAVE_CUBLAS
+	blas_plan_ahead();
+#endif
 }

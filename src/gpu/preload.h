@@ -1,4 +1,4 @@
-/* Loads large libraries in the background, while the context is made and memory is tested. */
+/* Loads and starts large libraries while the context is made and memory is tested. */
 #pragma once
 
 #include "util/json.h"
@@ -7,3 +7,6 @@
 void preload(const json_t *request);
 /* Waits for that. Libraries read the environment as they load, so call this before changing it. */
 void preload_finish(void);
+/* Takes them further, where that was asked for: with a context, and then while the GPU works. */
+void preload_with_context(void);
+void preload_while_busy(void);

@@ -53,11 +53,16 @@ double rate_of_products(enum number_format format)
 	return NAN;
 }
 
+enum number_format format_of_training(void)
+{
+	return card_capability() >= 80 ? NUMBER_BF16 : NUMBER_FP16;
+}
+
 struct strings formats_supported(void)
 {
 	struct strings names = { 0 };
 
-	*PUSH(names) = number_format_names[card_capability() >= 80 ? NUMBER_BF16 : NUMBER_FP16];
+	*PUSH(names) = number_format_names[format_of_training()];
 	if (card_capability() >= 89)
 		*PUSH(names) = number_format_names[NUMBER_FP8];
 	if (card_capability() >= 80)

@@ -10,5 +10,6 @@ extern const char *const number_format_names[NUMBER_FORMAT_COUNT];
 double rate_of_memory(void);
 /* In operations a second, for dense products. */
 double rate_of_products(enum number_format format);
-/* The formats that it multiplies: first the one that training uses. */
+enum number_format format_of_training(void);
+/* The formats that it multiplies, that one first. */
 struct strings formats_supported(void);

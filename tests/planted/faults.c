@@ -57,10 +57,13 @@ static CUresult launch(CUfunction kernel, unsigned int grid_x, unsigned int grid
 		       void **arguments, void **extra)
 {
 	const CUdeviceptr data = *(const CUdeviceptr *)arguments[0];
+	const uint64_t words = *(const uint64_t *)arguments[1];
+	const size_t cell = 5000000000;
 	const size_t element = TABLE_WORDS + 5000 * MATRIX_SIDE + 1234;
 
-	if (is_planted("memory") && kernel == card.kernels[KERNEL_CHECK_CELLS])
-		flip(data + 5000000000, 21);
+	if (is_planted("memory") && kernel == card.kernels[KERNEL_CHECK_CELLS] &&
+	    cell < words * sizeof(uint32_t))
+		flip(data + cell, 21);
 	if (is_planted("product") && kernel == card.kernels[KERNEL_CHECK_PRODUCT])
 		flip(data + element * sizeof(float), 0);
 	if (is_planted("copy") && kernel == card.kernels[KERNEL_CHECK_PATTERN])
