@@ -20,7 +20,7 @@ static void run(struct scope *scope)
 	load_open(&load);
 	if (ballast_take(scope, load.ranks))
 		EACH(trial, load.trials)
-			json_object_set_new(trial->request, "ballast", json_true());
+			json_put_flag(trial->request, "ballast", true);
 	load_measure(&load, "gpu.memory", (struct span){ .quick = 0, .deep = 0.25 });
 	load_report(&load);
 }

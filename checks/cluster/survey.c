@@ -90,8 +90,8 @@ static json_t *add_rail(struct scope *scope, const struct rail *rail, struct pos
 	json_put_number(json, "queue_pairs", port_queue_pairs(scope, port));
 	json_put_number(json, "nominal",
 			rail_stretched_by(scope, rail) ? NAN : port_nominal_rate(scope, port));
-	json_object_set_new(json, "from_gpu", json_boolean(rail->gpu));
-	json_object_set_new(json, "software", json_boolean(!hca_is_offloaded(port->hca)));
+	json_put_flag(json, "from_gpu", rail->gpu);
+	json_put_flag(json, "software", !hca_is_offloaded(port->hca));
 	return json;
 }
 
@@ -119,8 +119,7 @@ static json_t *survey_ports(struct scope *scope, const struct selection *selecti
 		put_guid(json, port);
 		json_put_text(json, "layer", port_kind(port));
 		json_put_text(json, "subnet", subnet_of(scope, port));
-		json_object_set_new(json, "independent",
-				    json_boolean(is_independent(&rail, cpus, &taken)));
+		json_put_flag(json, "independent", is_independent(&rail, cpus, &taken));
 		json_array_append_new(ports, json);
 	}
 	return ports;
@@ -191,7 +190,7 @@ json_t *agent_survey(struct scope *scope, unsigned int wants, struct posts *post
 		has_verbs_port |=
 			port_is_active(*port) && !port_is_spare(scope, &selection, *port) &&
 			((*port)->link_layer == LINK_LAYER_INFINIBAND || port_is_roce(*port));
-	json_object_set_new(json, "expects_rdma", json_boolean(has_rdma && has_verbs_port));
+	json_put_flag(json, "expects_rdma", has_rdma && has_verbs_port);
 	json_put_text(json, "machine", system_boot_id(&scope->node.root));
 	json_put_text(json, "model", ranks.count ? ranks.at[0].gpu->model : NULL);
 	json_put_text(json, "domain", nvlink_domain(scope, ranks));

@@ -22,9 +22,7 @@ struct ledger ledger_open(struct scope *scope, const char *part, bool starts_at_
 				 .starts_at_zero = starts_at_zero && !ledger_exists(scope, part) };
 	double stamp;
 
-	if (!ledger_exists(scope, part))
-		json_object_set_new(scope->memory, part, json_object());
-	ledger.record = json_object_get(scope->memory, part);
+	ledger.record = json_ensure_object(scope->memory, part);
 	stamp = json_get_number(ledger.record, "read_at");
 	ledger.gap = ledger.now - fmax(stamp, 0);
 	if (isnan(stamp) || ledger.gap > ledger.window / STAMPS_PER_WINDOW)

@@ -39,12 +39,8 @@ void census_recall(struct scope *scope)
 
 static void remember(struct scope *scope, const struct gpu *gpu)
 {
-	json_t *seen = json_object_get(scope->memory, gpu->address);
+	json_t *seen = json_ensure_object(scope->memory, gpu->address);
 
-	if (!seen) {
-		seen = json_object();
-		json_object_set_new(scope->memory, gpu->address, seen);
-	}
 	json_put_text(seen, "serial", gpu->serial);
 	json_put_text(seen, "uuid", gpu->uuid);
 }

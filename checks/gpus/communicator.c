@@ -170,7 +170,7 @@ static json_t *rank_request(const struct scope *scope, struct ranks ranks, size_
 
 	json_put_number(request, "rank", (double)rank);
 	json_put_number(request, "ranks", (double)ranks.count);
-	json_object_set_new(request, "shared", json_boolean(ranks_share_card(ranks)));
+	json_put_flag(request, "shared", ranks_share_card(ranks));
 	return request;
 }
 

@@ -72,17 +72,10 @@ static size_t by_design(struct scope *scope, const struct board *board,
 	return most_among_siblings(board, verdict);
 }
 
-static json_t *record_of(struct scope *scope, const struct gpu *gpu)
-{
-	if (!json_object_get(scope->memory, gpu->address))
-		json_object_set_new(scope->memory, gpu->address, json_object());
-	return json_object_get(scope->memory, gpu->address);
-}
-
 size_t links_expected(struct scope *scope, const struct board *board, const struct verdict *verdict,
 		      const char **why)
 {
-	json_t *record = record_of(scope, verdict->gpu);
+	json_t *record = json_ensure_object(scope->memory, verdict->gpu->address);
 	const size_t earlier = (size_t)json_get_integer(record, "most_up");
 	const size_t designed = by_design(scope, board, verdict, why);
 
@@ -130,7 +123,7 @@ void links_measure_errors(struct scope *scope, struct verdict *verdict, double u
 		{ "replays", "replay_rate", true },
 		{ "recoveries", "recoveries", false },
 	};
-	json_t *record = record_of(scope, verdict->gpu);
+	json_t *record = json_ensure_object(scope->memory, verdict->gpu->address);
 	const json_t *before = json_object_get(record, "links");
 	const double seconds = fmax(uptime - json_get_number(record, "uptime"), shortest_seconds);
 

@@ -40,8 +40,8 @@ static json_t *open_request(struct scope *scope)
 {
 	json_t *request = nccl_request(scope);
 
-	json_object_set_new(request, "cublas", json_boolean(check_is_shown(scope, "compute")));
-	json_object_set_new(request, "nccl", json_boolean(check_is_shown(scope, "all_reduce")));
+	json_put_flag(request, "cublas", check_is_shown(scope, "compute"));
+	json_put_flag(request, "nccl", check_is_shown(scope, "all_reduce"));
 	return request;
 }
 

@@ -43,8 +43,7 @@ json_t *rail_prepare_request(struct scope *scope, const struct rail *rail, size_
 	json_put_number(request, "gid_index", (double)nccl_gid_index(&policy, rail->port));
 	json_put_number(request, "pkey_index", (double)job_integer(job, "NCCL_IB_PKEY", 0));
 	json_put_number(request, "numa", pci ? (double)pci->numa : -1);
-	json_object_set_new(request, "dmabuf",
-			    json_boolean(job_integer(job, "NCCL_DMABUF_ENABLE", BY_VENDOR(1, 0))));
+	json_put_flag(request, "dmabuf", job_integer(job, "NCCL_DMABUF_ENABLE", BY_VENDOR(1, 0)));
 	return request;
 }
 

@@ -87,7 +87,7 @@ static bool measure(struct series *series, struct counts counts, struct tags *po
 	json_t *request = point_request(series, counts);
 	const json_t *reply;
 
-	json_object_set_new(request, "read", json_boolean(traffic->reads));
+	json_put_flag(request, "read", traffic->reads);
 	if (!call_end(traffic, 0, "rdma.time", request))
 		return false;
 	reply = route->ends[0]->reply;

@@ -150,11 +150,11 @@ static struct summary *summary_of(struct digest *digest, const char *text)
 	if (place)
 		return &digest->summaries.at[json_integer_value(place)];
 	summary.result = result_new(
-		same(compare_text(json, "status"), "pass") ? STATUS_PASS : STATUS_SKIP, NULL, "%s",
-		compare_text(json, "message") ? compare_text(json, "message") : "");
+		same(json_peek_text(json, "status"), "pass") ? STATUS_PASS : STATUS_SKIP, NULL,
+		"%s", json_peek_text(json, "message") ? json_peek_text(json, "message") : "");
 	summary.result.check = json_get_text(json, "check");
 	json_array_foreach(json_object_get(json, "metrics"), index, kind) {
-		if (!compare_text(kind, "name") || !compare_text(kind, "unit"))
+		if (!json_peek_text(kind, "name") || !json_peek_text(kind, "unit"))
 			return NULL;
 		*PUSH(summary.result.metrics) =
 			(struct metric){ json_get_text(kind, "name"), json_get_text(kind, "unit"),

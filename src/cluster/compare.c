@@ -41,16 +41,6 @@ struct comparison {
 	struct results *results;
 };
 
-/* The index that a key has, or else `next`, which it gets. */
-static size_t index_of(json_t *indices, const char *key, size_t next)
-{
-	const json_t *known = json_object_get(indices, key);
-
-	if (!known)
-		json_object_set_new_nocheck(indices, key, json_integer((json_int_t)next));
-	return known ? (size_t)json_integer_value(known) : next;
-}
-
 static struct topics sort_into_topics(struct facts facts)
 {
 	json_auto_t *indices = json_object();
@@ -60,12 +50,12 @@ static struct topics sort_into_topics(struct facts facts)
 		char key[KEY_BYTES];
 		const int length = snprintf(key, sizeof(key), "%s\n%.200s", fact->trait->noun,
 					    fact->kind ? fact->kind : "");
-		size_t index = index_of(indices, key, topics.count);
+		size_t index = json_place(indices, key, topics.count);
 		struct topic *topic = index < topics.count ? &topics.at[index] : PUSH(topics);
 		struct camp *camp;
 
 		snprintf(key + length, sizeof(key) - (size_t)length, "\n%s", fact->value);
-		index = index_of(indices, key, topic->camps.count);
+		index = json_place(indices, key, topic->camps.count);
 		camp = index < topic->camps.count ? &topic->camps.at[index] : PUSH(topic->camps);
 		topic->nodes += !topic->last || topic->last->node != fact->node;
 		topic->first = topic->first ? topic->first : fact;

@@ -76,11 +76,6 @@ struct source {
 	size_t node;
 };
 
-const char *compare_text(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key));
-}
-
 static const json_t *inventory_of(const json_t *report, const char *list)
 {
 	return json_object_get(json_object_get(report, "inventory"), list);
@@ -93,10 +88,10 @@ const char *compare_board(const json_t *report, const char *port)
 	size_t index;
 
 	json_array_foreach(hcas, index, hca) {
-		const char *name = compare_text(hca, "name");
+		const char *name = json_peek_text(hca, "name");
 
 		if (name && starts_with(port, name) && port[strlen(name)] == ':')
-			return compare_text(hca, "board");
+			return json_peek_text(hca, "board");
 	}
 	return NULL;
 }
@@ -115,7 +110,7 @@ static bool has_run(const json_t *report, const char *check)
 	size_t index;
 
 	json_array_foreach(results, index, result)
-		if (same(compare_text(result, "check"), check))
+		if (same(json_peek_text(result, "check"), check))
 			return true;
 	return false;
 }
@@ -126,19 +121,19 @@ static void note_versions(const struct source *source)
 	const json_t *part;
 	size_t index;
 
-	note(source, &kernel, NULL, "kernel", compare_text(inventory, "kernel"));
-	note(source, &driver, NULL, "driver", compare_text(inventory, "nvidia_driver"));
-	note(source, &nccl, NULL, "NCCL", compare_text(inventory, "nccl"));
-	note(source, &nccl_python, NULL, "NCCL", compare_text(inventory, "nccl_python"));
+	note(source, &kernel, NULL, "kernel", json_peek_text(inventory, "kernel"));
+	note(source, &driver, NULL, "driver", json_peek_text(inventory, "nvidia_driver"));
+	note(source, &nccl, NULL, "NCCL", json_peek_text(inventory, "nccl"));
+	note(source, &nccl_python, NULL, "NCCL", json_peek_text(inventory, "nccl_python"));
 	json_array_foreach(json_object_get(inventory, "hcas"), index, part)
-		if (compare_text(part, "board"))
-			note(source, &firmware, compare_text(part, "board"),
-			     compare_text(part, "name"), compare_text(part, "firmware"));
+		if (json_peek_text(part, "board"))
+			note(source, &firmware, json_peek_text(part, "board"),
+			     json_peek_text(part, "name"), json_peek_text(part, "firmware"));
 	json_array_foreach(json_object_get(inventory, "gpus"), index, part)
-		note(source, &vbios, compare_text(part, "model"),
+		note(source, &vbios, json_peek_text(part, "model"),
 		     fmt("GPU %lld (%s)", json_get_integer(part, "index"),
-			 compare_text(part, "address") ? compare_text(part, "address") : "?"),
-		     compare_text(part, "vbios"));
+			 json_peek_text(part, "address") ? json_peek_text(part, "address") : "?"),
+		     json_peek_text(part, "vbios"));
 }
 
 /* A node cannot tell by itself that a card was already gone when it booted. */
@@ -161,7 +156,7 @@ static void note_hca(const struct source *source, const json_t *result, const ch
 	size_t index;
 
 	json_array_foreach(json_object_get(result, "metrics"), index, metric)
-		if (same(compare_text(metric, "name"), "mtu"))
+		if (same(json_peek_text(metric, "name"), "mtu"))
 			note(source, &mtu, compare_board(source->report, port), port,
 			     number_text(json_object_get(metric, "value")));
 }
@@ -171,10 +166,10 @@ static void note_gid(const struct source *source, const json_t *details, const c
 	const char *board = compare_board(source->report, port);
 	struct address address;
 
-	note(source, &pkey, board, port, compare_text(details, "pkey"));
-	note(source, &subnet, NULL, port, compare_text(details, "subnet"));
-	if (compare_text(details, "interface") &&
-	    address_parse(compare_text(details, "address"), &address))
+	note(source, &pkey, board, port, json_peek_text(details, "pkey"));
+	note(source, &subnet, NULL, port, json_peek_text(details, "subnet"));
+	if (json_peek_text(details, "interface") &&
+	    address_parse(json_peek_text(details, "address"), &address))
 		note(source, &family, board, port, address_is_ipv4(&address) ? "IPv4" : "IPv6");
 }
 
@@ -182,9 +177,9 @@ static void note_qos(const struct source *source, const json_t *details, const c
 {
 	const char *board = compare_board(source->report, port);
 
-	note(source, &trust, board, port, compare_text(details, "trust"));
+	note(source, &trust, board, port, json_peek_text(details, "trust"));
 	note(source, &priority, board, port, number_text(json_object_get(details, "priority")));
-	note(source, &pfc, board, port, compare_text(details, "pfc"));
+	note(source, &pfc, board, port, json_peek_text(details, "pfc"));
 }
 
 /* A port that has a finding already is left out: one fault, one finding. */
@@ -195,10 +190,10 @@ static void note_ports(const struct source *source)
 	size_t index;
 
 	json_array_foreach(results, index, result) {
-		const char *check = compare_text(result, "check");
-		const char *port = compare_text(result, "subject");
+		const char *check = json_peek_text(result, "check");
+		const char *port = json_peek_text(result, "subject");
 
-		if (!same(compare_text(result, "status"), "pass"))
+		if (!same(json_peek_text(result, "status"), "pass"))
 			continue;
 		if (same(check, "hca"))
 			note_hca(source, result, port);
@@ -256,7 +251,7 @@ struct facts compare_facts(struct compared_nodes nodes)
 		if (!has_run(source.report, "env"))
 			continue;
 		EACH(name, names) {
-			const char *value = compare_text(environment, *name);
+			const char *value = json_peek_text(environment, *name);
 
 			note(&source, &setting, *name, *name, value ? value : "unset");
 		}
@@ -293,8 +288,8 @@ static json_t *essential_result(const json_t *result)
 	const json_t *metric;
 	size_t index;
 
-	if (compare_text(details, "interface") &&
-	    address_parse(compare_text(details, "address"), &address)) {
+	if (json_peek_text(details, "interface") &&
+	    address_parse(json_peek_text(details, "address"), &address)) {
 		json_put_text(facts, "interface", "");
 		json_put_text(facts, "address", address_is_ipv4(&address) ? "0.0.0.0" : "::");
 	}
@@ -302,7 +297,7 @@ static json_t *essential_result(const json_t *result)
 		json_object_set(kept, "details", facts);
 	json_decref(facts);
 	json_array_foreach(metrics, index, metric)
-		if (same(compare_text(metric, "name"), "mtu"))
+		if (same(json_peek_text(metric, "name"), "mtu"))
 			json_object_set_new(kept, "metrics",
 					    json_pack("[o]", only_keys(metric, "name value")));
 	return kept;
@@ -331,8 +326,8 @@ json_t *compare_essentials(const json_t *report)
 	for (size_t i = 0; i < COUNT(checks); i++) {
 		json_array_append_new(lists, json_array());
 		json_array_foreach(results, index, value)
-			if (same(compare_text(value, "check"), checks[i]) &&
-			    same(compare_text(value, "status"), "pass"))
+			if (same(json_peek_text(value, "check"), checks[i]) &&
+			    same(json_peek_text(value, "status"), "pass"))
 				json_array_append_new(json_array_get(lists, i),
 						      essential_result(value));
 	}

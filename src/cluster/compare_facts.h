@@ -15,8 +15,8 @@ struct trait {
 /* Its strings may belong to the report. */
 struct fact {
 	const struct trait *trait;
-	const char
-		*kind; /* only facts of one kind are compared: a board, a variable. May be NULL */
+	/* Only facts of one kind are compared: a board, a variable. May be NULL. */
+	const char *kind;
 	const char *subject;
 	const char *value;
 	size_t node;
@@ -29,9 +29,7 @@ struct facts {
 /* In the order of the nodes. */
 struct facts compare_facts(struct compared_nodes nodes);
 
-/* These copy nothing, since a fleet's reports are large. NULL for what is not there. */
-const char *compare_text(const json_t *object, const char *key);
-/* The board of a port, such as "mlx5_0:1", by the report's inventory. */
+/* The board of a port, such as "mlx5_0:1", by the report's inventory; or NULL. It is no copy. */
 const char *compare_board(const json_t *report, const char *port);
 
 /*

@@ -33,7 +33,7 @@ struct memo {
 	const json_t *index; /* NULL for a metric that is not compared */
 };
 
-struct fleet {
+struct survey {
 	LIST(struct series)
 	json_t *indices;
 	struct memo memos[REMEMBERED_METRICS];
@@ -62,9 +62,9 @@ static struct key key_of_result(const json_t *report, const json_t *result)
 {
 	struct key key = { "", 0 };
 
-	extend(&key, compare_text(result, "check"));
-	extend(&key, compare_text(result, "subject"));
-	extend(&key, compare_board(report, compare_text(result, "subject")));
+	extend(&key, json_peek_text(result, "check"));
+	extend(&key, json_peek_text(result, "subject"));
+	extend(&key, compare_board(report, json_peek_text(result, "subject")));
 	return key;
 }
 
@@ -73,8 +73,8 @@ static void extend_by_metric(struct key *key, const json_t *metric)
 	const char *name;
 	json_t *value;
 
-	extend(key, compare_text(metric, "name"));
-	extend(key, compare_text(metric, "unit"));
+	extend(key, json_peek_text(metric, "name"));
+	extend(key, json_peek_text(metric, "unit"));
 	json_object_foreach(json_object_get(metric, "conditions"), name, value) {
 		char number[32] = "";
 
@@ -88,15 +88,15 @@ static void extend_by_metric(struct key *key, const json_t *metric)
 /* Tails of latency, and what a CPU emulates, vary too much from run to run. */
 static bool is_comparable(const json_t *metric, bool *is_latency)
 {
-	const char *unit = compare_text(metric, "unit");
+	const char *unit = json_peek_text(metric, "unit");
 	struct quantity one;
 
-	if (!unit || !unit_lookup(unit, &one) || !compare_text(metric, "name") ||
-	    same(compare_text(json_object_get(metric, "conditions"), "device"), "software"))
+	if (!unit || !unit_lookup(unit, &one) || !json_peek_text(metric, "name") ||
+	    same(json_peek_text(json_object_get(metric, "conditions"), "device"), "software"))
 		return false;
 	*is_latency = one.dimension == DIMENSION_TIME;
 	return *is_latency
-		       ? ends_with(compare_text(metric, "name"), "_p50")
+		       ? ends_with(json_peek_text(metric, "name"), "_p50")
 		       : one.dimension == DIMENSION_BANDWIDTH || one.dimension == DIMENSION_FLOPS;
 }
 
@@ -105,12 +105,12 @@ static struct figure figure_of(const json_t *result, const json_t *metric, struc
 {
 	if (json_object_get(metric, "value") || !pending->count)
 		return (struct figure){ json_get_number(metric, "value"),
-					compare_text(result, "subject") };
+					json_peek_text(result, "subject") };
 	pending->count--;
 	return *pending->at++;
 }
 
-static const json_t *index_of(struct fleet *fleet, const json_t *report, const json_t *result,
+static const json_t *index_of(struct survey *survey, const json_t *report, const json_t *result,
 			      const json_t *metric)
 {
 	struct key key = key_of_result(report, result);
@@ -119,27 +119,25 @@ static const json_t *index_of(struct fleet *fleet, const json_t *report, const j
 	if (!is_comparable(metric, &is_latency))
 		return NULL;
 	extend_by_metric(&key, metric);
-	if (!json_object_get(fleet->indices, key.text)) {
-		json_object_set_new_nocheck(fleet->indices, key.text,
-					    json_integer((json_int_t)fleet->count));
-		PUSH(*fleet)->is_latency = is_latency;
-	}
-	return json_object_get(fleet->indices, key.text);
+	if (json_place(survey->indices, key.text, survey->count) == survey->count)
+		PUSH(*survey)->is_latency = is_latency;
+	return json_object_get(survey->indices, key.text);
 }
 
 /* NULL for a metric that is not compared. */
-static struct series *series_of(struct fleet *fleet, const json_t *report, const json_t *result,
+static struct series *series_of(struct survey *survey, const json_t *report, const json_t *result,
 				const json_t *metric)
 {
-	struct memo *memo = &fleet->memos[(uintptr_t)metric % REMEMBERED_METRICS];
+	struct memo *memo = &survey->memos[(uintptr_t)metric % REMEMBERED_METRICS];
 	const json_t *inventory = json_object_get(report, "inventory");
 
 	if (memo->metric != metric || memo->inventory != inventory)
-		*memo = (struct memo){ metric, inventory, index_of(fleet, report, result, metric) };
-	return memo->index ? &fleet->at[json_integer_value(memo->index)] : NULL;
+		*memo = (struct memo){ metric, inventory,
+				       index_of(survey, report, result, metric) };
+	return memo->index ? &survey->at[json_integer_value(memo->index)] : NULL;
 }
 
-static void gather(struct fleet *fleet, const json_t *report, const json_t *result,
+static void gather(struct survey *survey, const json_t *report, const json_t *result,
 		   struct figures *pending)
 {
 	const json_t *metric;
@@ -147,7 +145,8 @@ static void gather(struct fleet *fleet, const json_t *report, const json_t *resu
 
 	json_array_foreach(json_object_get(result, "metrics"), index, metric) {
 		const double value = figure_of(result, metric, pending).value;
-		struct series *series = value > 0 ? series_of(fleet, report, result, metric) : NULL;
+		struct series *series =
+			value > 0 ? series_of(survey, report, result, metric) : NULL;
 
 		if (series)
 			*PUSH(series->values) = value;
@@ -179,13 +178,13 @@ static struct result warning(const json_t *result, const json_t *metric, struct 
 			     const struct series *series)
 {
 	const json_t *conditions = json_object_get(metric, "conditions");
-	const char *from = compare_text(conditions, "from");
-	const char *to = compare_text(conditions, "to");
-	const char *unit = compare_text(metric, "unit");
+	const char *from = json_peek_text(conditions, "from");
+	const char *to = json_peek_text(conditions, "to");
+	const char *unit = json_peek_text(metric, "unit");
 	const double value = figure.value;
 	struct result found = result_new(
 		STATUS_WARN, keep_string(figure.subject ? figure.subject : "node"),
-		"%s%s is %s, %.0f%% %s the median of %zu nodes, %s", compare_text(metric, "name"),
+		"%s%s is %s, %.0f%% %s the median of %zu nodes, %s", json_peek_text(metric, "name"),
 		from && to ? fmt(" from %s to %s", from, to) : "", format_value(value, unit),
 		100 * fabs(value / series->median - 1), series->is_latency ? "above" : "below",
 		series->values.count, format_value(series->median, unit));
@@ -200,7 +199,7 @@ static struct result warning(const json_t *result, const json_t *metric, struct 
 }
 
 /* One warning at most, of the result's worst figure. */
-static void judge(struct fleet *fleet, const struct compared_node *node, const json_t *result,
+static void judge(struct survey *survey, const struct compared_node *node, const json_t *result,
 		  struct figures *pending, struct results *results)
 {
 	struct figure worst_figure = { 0 };
@@ -213,7 +212,7 @@ static void judge(struct fleet *fleet, const struct compared_node *node, const j
 		const struct figure figure = figure_of(result, metric, pending);
 		const double behind =
 			figure.value > 0
-				? lag(series_of(fleet, node->report, result, metric), figure.value)
+				? lag(series_of(survey, node->report, result, metric), figure.value)
 				: 0;
 
 		worst_figure = behind > most ? figure : worst_figure;
@@ -222,15 +221,15 @@ static void judge(struct fleet *fleet, const struct compared_node *node, const j
 	}
 	if (!worst)
 		return;
-	*PUSH(*results) =
-		warning(result, worst, worst_figure, series_of(fleet, node->report, result, worst));
+	*PUSH(*results) = warning(result, worst, worst_figure,
+				  series_of(survey, node->report, result, worst));
 	results->at[results->count - 1].host = node->name;
 }
 
 void compare_figures(struct compared_nodes nodes, struct results *results)
 {
 	json_auto_t *indices = json_object();
-	struct fleet fleet = { .indices = indices };
+	struct survey survey = { .indices = indices };
 	const json_t *result;
 	size_t index;
 
@@ -238,15 +237,15 @@ void compare_figures(struct compared_nodes nodes, struct results *results)
 		struct figures pending = node->figures;
 
 		json_array_foreach(json_object_get(node->report, "results"), index, result)
-			gather(&fleet, node->report, result, &pending);
+			gather(&survey, node->report, result, &pending);
 	}
-	EACH(series, fleet)
+	EACH(series, survey)
 		settle(series);
 	EACH(node, nodes) {
 		struct figures pending = node->figures;
 
 		json_array_foreach(json_object_get(node->report, "results"), index, result)
-			if (same(compare_text(result, "status"), "pass"))
-				judge(&fleet, node, result, &pending, results);
+			if (same(json_peek_text(result, "status"), "pass"))
+				judge(&survey, node, result, &pending, results);
 	}
 }

@@ -58,13 +58,12 @@ static void begin(struct contest *contest)
 		struct contender *contender = &contest->contenders.at[i];
 		const char *leaf = contender->leaf ? contender->leaf : contender->node->leaf;
 
-		if (leaf && !json_object_get(numbers, leaf)) {
-			json_put_number(numbers, leaf, (double)contest->switches.count);
+		switches[i] =
+			leaf ? (int)json_place(numbers, leaf, contest->switches.count) : NO_SWITCH;
+		if (switches[i] == (int)contest->switches.count)
 			*PUSH(contest->switches) = leaf;
-		}
 		contender->leaf = leaf;
 		contender->figure = NAN;
-		switches[i] = leaf ? (int)json_get_integer(numbers, leaf) : NO_SWITCH;
 	}
 	contest->search =
 		search_new(count, switches,

@@ -9,7 +9,7 @@ struct group *group_new(struct fleet_node *const *nodes, size_t count)
 		*PUSH(group->nodes) = nodes[i];
 		group->ranks += nodes[i]->gpus.count;
 		EACH(gpu, nodes[i]->gpus)
-			json_object_set_new(cards, gpu->identity, json_true());
+			json_put_flag(cards, gpu->identity, true);
 	}
 	group->cards = json_object_size(cards);
 	return group;

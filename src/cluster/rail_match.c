@@ -3,8 +3,8 @@
 
 struct matching {
 	struct fleet_rails rails;
-	json_t *places; /* of rails in the list, by subnet and position in it, and by position alone
-			 */
+	/* Of the rails in the list: by subnet and position in it, and by position alone. */
+	json_t *places;
 	json_t *owners; /* of each subnet: its one node's rank, or true once it has several */
 };
 
@@ -20,7 +20,7 @@ static void note_owner(json_t *owners, const struct fleet_node *node, const char
 	if (!owner)
 		json_put_number(owners, subnet, (double)node->rank);
 	else if (json_is_integer(owner) && (size_t)json_integer_value(owner) != node->rank)
-		json_object_set_new(owners, subnet, json_true());
+		json_put_flag(owners, subnet, true);
 }
 
 /* Among the node's ports of its link layer. */
@@ -56,16 +56,11 @@ static size_t position_in_subnet(const struct fleet_port *port)
 
 static struct fleet_rail *rail_named(struct matching *matching, const char *name)
 {
-	const json_t *known = json_object_get(matching->places, name);
-	const size_t place = known ? (size_t)json_integer_value(known) : matching->rails.count;
-	struct fleet_rail *rail;
+	const size_t place = json_place(matching->places, name, matching->rails.count);
 
-	if (place < matching->rails.count)
-		return &matching->rails.at[place];
-	json_put_number(matching->places, name, (double)place);
-	rail = PUSH(matching->rails);
-	rail->name = name;
-	return rail;
+	if (place == matching->rails.count)
+		PUSH(matching->rails)->name = name;
+	return &matching->rails.at[place];
 }
 
 static const char *name_by_position(const struct fleet_port *port)
@@ -77,11 +72,9 @@ static void add_by_subnet(struct matching *matching, struct fleet_port *port)
 {
 	struct fleet_rail *rail =
 		rail_named(matching, fmt("rail %zu of %s", position_in_subnet(port), port->subnet));
-	const char *position = name_by_position(port);
 
 	*PUSH(rail->ports) = port;
-	if (!json_object_get(matching->places, position))
-		json_put_number(matching->places, position, (double)(rail - matching->rails.at));
+	json_place(matching->places, name_by_position(port), (size_t)(rail - matching->rails.at));
 }
 
 /* As on a routed fabric, where each port has a subnet to itself. */
@@ -94,8 +87,10 @@ static void add_by_position(struct matching *matching, struct fleet_port *port)
 		has_sibling |= other != port && is_shared(matching, other) &&
 			       same(rail->name, fmt("rail %zu of %s", position_in_subnet(other),
 						    other->subnet));
-	if (has_sibling)
-		*(rail = PUSH(matching->rails)) = (struct fleet_rail){ port->remote.name };
+	if (has_sibling) {
+		rail = PUSH(matching->rails);
+		rail->name = port->remote.name;
+	}
 	*PUSH(rail->ports) = port;
 }
 

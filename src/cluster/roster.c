@@ -19,8 +19,7 @@ static struct remote read_remote(struct fleet_node *node, const json_t *json)
 	return (struct remote){
 		.node = node,
 		.name = shared_text(json, "name"),
-		.identity = fmt("%s %s", node->machine,
-				json_string_value(json_object_get(json, "key"))),
+		.identity = fmt("%s %s", node->machine, json_peek_text(json, "key")),
 		.post = json_get_integer(json, "post"),
 	};
 }
@@ -49,8 +48,7 @@ static void read_devices(const struct fleet *fleet, struct fleet_node *node, con
 			.remote = read_remote(node, json),
 			.layer = shared_text(json, "layer"),
 			.subnet = shared_text(json, "subnet"),
-			.leaf = leaves_switch_at(&fleet->leaves,
-						 json_string_value(json_object_get(json, "guid"))),
+			.leaf = leaves_switch_at(&fleet->leaves, json_peek_text(json, "guid")),
 			.nominal = json_get_number(json, "nominal"),
 			.bandwidth = NAN,
 			.queue_pairs = (int)json_get_integer(json, "queue_pairs"),
@@ -89,13 +87,11 @@ static void find_shared_machines(struct fleet *fleet)
 	json_auto_t *ranks = json_object();
 
 	EACH(node, fleet->nodes) {
-		const json_t *first = node->machine ? json_object_get(ranks, node->machine) : NULL;
+		const size_t first =
+			node->machine ? json_place(ranks, node->machine, node->rank) : node->rank;
 
-		if (first)
-			node->shares_machine =
-				fleet->nodes.at[json_integer_value(first)].shares_machine = true;
-		else if (node->machine)
-			json_put_number(ranks, node->machine, (double)node->rank);
+		if (first != node->rank)
+			node->shares_machine = fleet->nodes.at[first].shares_machine = true;
 	}
 }
 
@@ -133,7 +129,7 @@ static void claim(json_t *claimed, const struct remote *remote, json_t *posts)
 	if (!remote->node->shares_machine || !json_object_get(claimed, remote->identity))
 		json_array_append_new(posts, json_integer(remote->post));
 	if (remote->node->shares_machine)
-		json_object_set_new(claimed, remote->identity, json_true());
+		json_put_flag(claimed, remote->identity, true);
 }
 
 static void take_nothing(struct fleet *fleet, struct fleet_node *node, json_t *answer)

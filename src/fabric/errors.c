@@ -57,7 +57,7 @@ static const char *key_of(const struct ib_port *port)
 /* A port's record is its values between spaces; none where all are zero. */
 static struct counters recall(const json_t *ports, const struct ib_port *port)
 {
-	const char *text = json_string_value(json_object_get(ports, key_of(port)));
+	const char *text = json_peek_text(ports, key_of(port));
 	struct counters counters = { text != NULL };
 	char *rest = NULL;
 

@@ -57,12 +57,12 @@ static void cover(const struct coverage *coverage, const struct report *report)
 
 	EACH(result, report->results)
 		if (result->status == STATUS_ERROR)
-			json_object_set_new(broken, run_key(report, result), json_true());
+			json_put_flag(broken, run_key(report, result), true);
 	EACH(result, report->results) {
 		const char *part = part_key(report, result);
 
 		if (result->status == STATUS_PASS)
-			json_object_set_new(coverage->passed, part, json_true());
+			json_put_flag(coverage->passed, part, true);
 		if (result->status == STATUS_SKIP || result->status == STATUS_ERROR)
 			continue;
 		json_put_number(coverage->judged, part, (double)report->started);

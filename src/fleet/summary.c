@@ -106,7 +106,7 @@ void report_shorten(struct report *report, json_t *ranges)
 				.status = result->status,
 				.message = result->status == STATUS_SKIP ? result->message : "",
 			};
-		json_object_set_new(seen, key, json_true());
+		json_put_flag(seen, key, true);
 	}
 	report->results = kept;
 	report->environment.count = 0;

@@ -75,7 +75,7 @@ static bool all_passed(json_t *reply, struct fault *fault)
 		return true;
 	if (numbers.count > named.count)
 		*PUSH(named) = fmt("%zu more", numbers.count - MAX_NAMED_SMS);
-	json_put_text(reply_part(reply, "details"), "sms", join(numbers, ","));
+	json_put_text(json_ensure_object(reply, "details"), "sms", join(numbers, ","));
 	fault_set(fault, FAULT_CORRUPT, "wrong arithmetic on %s", join_prose(named, "and"));
 	return fault_advise(fault,
 			    "replace the GPU: it computes wrong results and reports no error");

@@ -84,7 +84,7 @@ static bool locate(const struct tally *tally, json_t *reply, struct fault *fault
 	const uint32_t *words = pinned.words;
 	const bool reached_host =
 		tally->place < copy_size / sizeof(*words) && words[tally->place] == tally->expected;
-	json_t *details = reply_part(reply, "details");
+	json_t *details = json_ensure_object(reply, "details");
 
 	json_put_text(details, "direction", reached_host ? "h2d" : "d2h");
 	json_put_number(details, "offset", (double)tally->place * sizeof(*words));
@@ -136,9 +136,8 @@ bool host_copy_reserve(const json_t *request, json_t *reply, struct fault *fault
 		return false;
 	if (pinned.is_near)
 		json_put_number(reply, "numa", (double)node);
-	json_object_set_new(
-		reply, "integrated",
-		json_boolean(driver_attribute(card.device, CU_DEVICE_ATTRIBUTE_INTEGRATED)));
+	json_put_flag(reply, "integrated",
+		      driver_attribute(card.device, CU_DEVICE_ATTRIBUTE_INTEGRATED));
 	return true;
 }
 

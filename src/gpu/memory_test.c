@@ -85,7 +85,7 @@ static double offset_of(uint64_t address)
 static bool locate(const struct tally *tally, json_t *reply, struct fault *fault)
 {
 	const unsigned long long origin = cell_address(pass, tally->found);
-	json_t *details = reply_part(reply, "details");
+	json_t *details = json_ensure_object(reply, "details");
 
 	json_put_text(details, "address", fmt("%#llx", tally->place));
 	json_put_number(details, "offset", offset_of(tally->place));
@@ -147,7 +147,7 @@ bool memory_test(const json_t *request, json_t *reply, struct fault *fault)
 	done = take_memory(fault) && sustain(rounds, request, reply, fault);
 	json_put_number(reply, "tested", (double)held);
 	json_put_number(reply, "free", (double)was_free);
-	json_put_number(reply_part(reply, "nominal"), "bandwidth", rate_of_memory());
+	json_put_number(json_ensure_object(reply, "nominal"), "bandwidth", rate_of_memory());
 	if (done && json_get_flag(request, "ballast")) {
 		card.ballast = pieces.at[0];
 		pieces.at[0].size = 0;

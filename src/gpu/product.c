@@ -18,7 +18,7 @@ static bool locate(const struct tally *tally, json_t *reply, struct fault *fault
 {
 	const unsigned long long row = tally->place % MATRIX_SIDE;
 	const unsigned long long column = tally->place / MATRIX_SIDE;
-	json_t *details = reply_part(reply, "details");
+	json_t *details = json_ensure_object(reply, "details");
 	struct fault exam = { 0 };
 
 	json_put_number(details, "row", (double)row);
@@ -82,6 +82,6 @@ bool product_measure(const json_t *request, json_t *reply, struct fault *fault)
 	if (!product_prepare(request, reply, fault) ||
 	    !sustain((struct rounds){ multiply, { name } }, request, reply, fault))
 		return false;
-	json_put_number(reply_part(reply, "nominal"), name, rate_of_products(format));
+	json_put_number(json_ensure_object(reply, "nominal"), name, rate_of_products(format));
 	return exam_sustain(NULL, reply, fault);
 }

@@ -120,7 +120,8 @@ bool send_measure(const json_t *request, json_t *reply, struct fault *fault)
 {
 	return begin(request, fault) && pace_run(there_and_back, 1, fault) &&
 	       pace_measure(one_way, request, reply, fault) &&
-	       pace_measure(there_and_back, request, reply_part(reply, "round_trip"), fault) &&
+	       pace_measure(there_and_back, request, json_ensure_object(reply, "round_trip"),
+			    fault) &&
 	       count_wrong(request, reply, fault);
 }
 

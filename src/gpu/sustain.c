@@ -46,16 +46,9 @@ bool sustain(struct rounds rounds, const json_t *request, json_t *reply, struct 
 		}
 	} while (now() < end + (settled ? 0 : settling_seconds));
 	for (size_t i = 0; i < MAX_FIGURES && rounds.names[i]; i++)
-		json_put_number(reply_part(reply, "figures"), rounds.names[i],
+		json_put_number(json_ensure_object(reply, "figures"), rounds.names[i],
 				percentile(samples[i], upper_quartile));
 	return true;
-}
-
-json_t *reply_part(json_t *reply, const char *name)
-{
-	if (!json_object_get(reply, name))
-		json_object_set_new(reply, name, json_object());
-	return json_object_get(reply, name);
 }
 
 const char *bits_text(unsigned long long bits)

@@ -20,7 +20,5 @@ struct rounds {
  */
 bool sustain(struct rounds rounds, const json_t *request, json_t *reply, struct fault *fault);
 
-/* The reply's "figures", "nominal" or "details", made if need be. */
-json_t *reply_part(json_t *reply, const char *name);
 /* "bit 5", "bits 0, 8 and 63" or "29 bits". */
 const char *bits_text(unsigned long long bits);

@@ -34,7 +34,7 @@ static void fold(json_t *folded, struct result result)
 	if (!entry || is_worse(&result, entry)) {
 		result.sweep = NULL;
 		entry = result_to_wire(&result);
-		json_object_set_new(entry, "is_mixed", json_boolean(key == wide));
+		json_put_flag(entry, "is_mixed", key == wide);
 		json_object_set_new(folded, key, entry);
 	}
 	json_put_number(entry, "runs", runs);

@@ -11,7 +11,7 @@ enum {
 
 static const char *text_of(const json_t *object, const char *key)
 {
-	const char *text = json_string_value(json_object_get(object, key));
+	const char *text = json_peek_text(object, key);
 
 	return text ? text : "";
 }

@@ -47,11 +47,11 @@ void nccl_add_rank(struct nccl_run *run, const struct nccl_rank *rank)
 		run->group = rank->group;
 		snprintf(run->model, sizeof(run->model), "%s", rank->model);
 	}
-	json_object_set_new(run->hosts, host, json_true());
+	json_put_flag(run->hosts, host, true);
 	if (rank->group != run->group)
 		return;
 	run->ranks++;
-	json_object_set_new(run->group_hosts, host, json_true());
+	json_put_flag(run->group_hosts, host, true);
 	json_object_set_new(run->cards,
 			    fmt("%s %ld %s", host, rank->device, printable(excerpt(rank->bus, 32))),
 			    json_integer(rank->device));

@@ -143,7 +143,7 @@ static struct nccl_run *run_on(struct reader *reader, const struct line *line, c
 	/* Where its label is only the message's first word, the next header has none. */
 	run = nccl_open(reader, same(line->label, host) ? "" : line->label);
 	if (*host)
-		json_object_set_new(run->hosts, host, json_true());
+		json_put_flag(run->hosts, host, true);
 	return run;
 }
 

@@ -11,7 +11,7 @@ static const char own_label[] = "<records>";
 /* Some releases quote their numbers. */
 static double number_of(const json_t *record, const char *key)
 {
-	const char *text = json_string_value(json_object_get(record, key));
+	const char *text = json_peek_text(record, key);
 	double value = json_get_number(record, key);
 
 	return !text || word_figure((struct word){ text, strlen(text) }, &value) ? value : NAN;

@@ -133,7 +133,7 @@ bool inquiry_begin(struct inquiry *inquiry, const json_t *request, json_t *reply
 	case CODE_SUCCESS:
 		return true;
 	case CODE_NOT_FOUND:
-		json_object_set_new(reply, "unlisted", json_true());
+		json_put_flag(reply, "unlisted", true);
 		return fault_set(fault, FAULT_ABSENT, "on the PCI bus, but NVML does not list it");
 	case CODE_NO_PERMISSION:
 	case CODE_OPERATING_SYSTEM:
@@ -161,9 +161,7 @@ bool inquiry_accept(struct inquiry *inquiry, const char *topic, enum nvml_code c
 	case CODE_TIMEOUT:
 	case CODE_CORRUPTED_INFOROM:
 	case CODE_UNKNOWN:
-		if (!json_object_get(inquiry->reply, "unreadable"))
-			json_object_set_new(inquiry->reply, "unreadable", json_object());
-		json_put_text(json_object_get(inquiry->reply, "unreadable"), topic,
+		json_put_text(json_ensure_object(inquiry->reply, "unreadable"), topic,
 			      nvml.nvmlErrorString(code));
 		return false;
 	default:

@@ -80,9 +80,9 @@ static void describe_job(const struct process *process, json_t *entry)
 		json_put_number(entry, "job", strtod(job + strlen("/job_"), NULL));
 	if (job || is_in_pod || contains(groups, "slurmstepd.scope/") ||
 	    contains(groups, "pbs_jobs") || descends_from_slurm(*process))
-		json_object_set_new(entry, "scheduled", json_true());
+		json_put_flag(entry, "scheduled", true);
 	else if (is_orphan(process, groups))
-		json_object_set_new(entry, "orphan", json_true());
+		json_put_flag(entry, "orphan", true);
 }
 
 json_t *gpu_user_describe(pid_t pid, double bytes)
@@ -98,7 +98,7 @@ json_t *gpu_user_describe(pid_t pid, double bytes)
 	json_put_text(entry, "user", user_of(pid));
 	/* Of this run, or of another that holds the GPU's lock or is just ending. */
 	if (same(attribute(pid, "comm"), attribute(getpid(), "comm")))
-		json_object_set_new(entry, "own", json_true());
+		json_put_flag(entry, "own", true);
 	describe_job(&process, entry);
 	return entry;
 }

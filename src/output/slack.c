@@ -35,7 +35,7 @@ static struct strings changes(const struct news *news)
 			if (result->status == status)
 				*PUSH(lines) = finding_line(result);
 	EACH(result, news->standing)
-		json_object_set_new(standing, result_part_key(result), json_true());
+		json_put_flag(standing, result_part_key(result), true);
 	EACH(result, news->ended)
 		if (!json_object_get(standing, result_part_key(result)))
 			*PUSH(lines) = printable(fmt("cleared: %s", part_name(result)));

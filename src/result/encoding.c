@@ -84,7 +84,7 @@ json_t *result_to_wire(const struct result *result)
 
 	put_remedy(json, &result->remedy);
 	json_object_set_new(json, "devices", json_texts(result->devices));
-	json_object_set_new(json, "lost", json_boolean(result->lost));
+	json_put_flag(json, "lost", result->lost);
 	return json;
 }
 
@@ -102,7 +102,7 @@ json_t *report_to_json(const struct report *report)
 	json_put_text(json, "root", report->root);
 	json_put_text(json, "subnet", report->subnet);
 	json_put_text(json, "level", level_names[report->level]);
-	json_object_set_new(json, "strict", json_boolean(report->strict));
+	json_put_flag(json, "strict", report->strict);
 	EACH(result, report->results)
 		json_array_append_new(results, result_to_json(result));
 	json_object_set_new(json, "results", results);

@@ -84,7 +84,7 @@ static json_t *examined_by(const struct report *report, struct results parts, bo
 			result->status != STATUS_SKIP && result->status != STATUS_ERROR;
 		const char *whole = check_key(report, result);
 
-		json_object_set_new(examined, result_part_key(result), json_boolean(is_judged));
+		json_put_flag(examined, result_part_key(result), is_judged);
 		if (result->status == STATUS_ERROR)
 			json_object_set_new(examined, whole, json_false());
 		else if (is_judged && !json_object_get(examined, whole))
@@ -222,7 +222,7 @@ static void note_findings(json_t *findings, struct results parts, time_t today)
 		if (result->depth && result->status != STATUS_ERROR)
 			json_put_number(finding, "depth", result->depth);
 		if (result->is_consequence)
-			json_object_set_new(finding, "consequence", json_true());
+			json_put_flag(finding, "consequence", true);
 		json_object_set_new(findings, key, finding);
 	}
 }

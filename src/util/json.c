@@ -42,9 +42,19 @@ void json_put_number(json_t *object, const char *key, double value)
 		json_object_set_new(object, key, json_quantity(value));
 }
 
+void json_put_flag(json_t *object, const char *key, bool value)
+{
+	json_object_set_new(object, key, json_boolean(value));
+}
+
+const char *json_peek_text(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key));
+}
+
 const char *json_get_text(const json_t *object, const char *key)
 {
-	const char *text = json_string_value(json_object_get(object, key));
+	const char *text = json_peek_text(object, key);
 
 	return text ? keep_string(text) : NULL;
 }
@@ -128,7 +138,7 @@ const char *json_shared_text(const json_t *value)
 	texts = texts ? texts : json_object();
 	if (!json_object_get(texts, text))
 		json_object_set_new(texts, text, json_string(text));
-	return json_string_value(json_object_get(texts, text));
+	return json_peek_text(texts, text);
 }
 
 size_t json_place(json_t *places, const char *key, size_t next)

@@ -15,7 +15,11 @@ json_t *json_quantity(double value);
 void json_put_text(json_t *object, const char *key, const char *text);
 void json_put_number(json_t *object, const char *key, double value);
 
-/* A kept copy of the string, or NULL. */
+void json_put_flag(json_t *object, const char *key, bool value);
+
+/* The string itself, which lasts only as long as the object; or NULL. */
+const char *json_peek_text(const json_t *object, const char *key);
+/* A kept copy of it. */
 const char *json_get_text(const json_t *object, const char *key);
 struct strings json_get_texts(const json_t *object, const char *key);
 /* The same for a value, which is kept once however often it comes. */

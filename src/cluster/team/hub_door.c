@@ -79,7 +79,7 @@ static bool is_token(const char *token, const json_t *offer)
 static const char *objection(const struct team *team, const json_t *hello, size_t *rank)
 {
 	const struct door *door = team->hub->door;
-	const char *host = json_string_value(json_object_get(hello, "host"));
+	const char *host = json_peek_text(hello, "host");
 	const json_t *claim = json_object_get(hello, "rank");
 	const json_t *token = json_object_get(hello, "token");
 
@@ -89,7 +89,7 @@ static const char *objection(const struct team *team, const json_t *hello, size_
 		return "it does not know the job's token";
 	if (!door->meeting->token && token)
 		return "it has a token, and rank 0 has none";
-	if (!same(json_string_value(json_object_get(hello, "version")), PACKAGE_VERSION))
+	if (!same(json_peek_text(hello, "version"), PACKAGE_VERSION))
 		return "its version of fabcheck is not rank 0's, " PACKAGE_VERSION;
 	if (!hostlist_is_name(host))
 		return "its host name holds more than letters, digits, '.', '_' and '-'";
@@ -251,7 +251,7 @@ static size_t welcome(struct team *team)
 		member->name = !member->host ? fmt("rank%zu", rank) : member->host;
 		if (json_object_get(taken, member->name))
 			member->name = fmt("%s/%zu", member->name, rank);
-		json_object_set_new(taken, member->name, json_true());
+		json_put_flag(taken, member->name, true);
 		present += member->state == MEMBER_PRESENT;
 		hub_send(team->hub, rank, "welcome",
 			 json_pack("{s:I,s:I,s:s,s:s*}", "rank", (json_int_t)rank, "size",

@@ -132,7 +132,7 @@ static struct strings hosts_on(const json_t *rails)
 		EACH(name, names) {
 			if (!json_object_get(seen, *name))
 				*PUSH(hosts) = *name;
-			json_object_set_new(seen, *name, json_true());
+			json_put_flag(seen, *name, true);
 		}
 	}
 	SORT(hosts, by_name);
