@@ -1,10 +1,9 @@
 #include "fleet/baseline.h"
 
-#include <stdlib.h>
-
 #include "cli/commands.h"
 #include "cli/log_options.h"
 #include "fleet/inputs.h"
+#include "util/capture.h"
 #include "util/file.h"
 
 static const char *output;
@@ -43,16 +42,10 @@ static bool collect(const struct options *options, struct inputs inputs, struct 
 
 static bool save(const struct baseline *baseline, struct error *error)
 {
-	char *text = NULL;
-	size_t size = 0;
-	FILE *out = open_memstream(&text, &size);
-	bool is_saved;
+	struct capture capture;
 
-	baseline_write(out, baseline);
-	fclose(out);
-	is_saved = file_replace(output, text, error);
-	free(text);
-	return is_saved;
+	baseline_write(capture_begin(&capture), baseline);
+	return file_replace(output, capture_end(&capture), error);
 }
 
 static enum exit_code run(const struct options *options, struct error *error)

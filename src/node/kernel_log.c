@@ -11,6 +11,7 @@
 
 #include "node/fact.h"
 #include "node/snapshot.h"
+#include "util/capture.h"
 #include "util/intake.h"
 
 enum {
@@ -135,18 +136,18 @@ static bool read_copy(const struct root *root, struct stream *stream, struct err
 bool kernel_log_read(const struct root *root, struct kernel_reader reader, struct error *error)
 {
 	struct stream stream = { .reader = reader, .path = device_path };
-	char *saved = NULL;
-	size_t size = 0;
+	struct capture capture;
+	const char *saved;
 	bool done;
 
 	if (root->folder)
 		return read_copy(root, &stream, error);
 	if (root->snapshot)
-		stream.saved = open_memstream(&saved, &size);
+		stream.saved = capture_begin(&capture);
 	done = read_path(&stream, device_path, error);
-	if (stream.saved && fclose(stream.saved) == 0 && done)
+	saved = stream.saved ? capture_end(&capture) : NULL;
+	if (saved && done)
 		snapshot_write(root, saved_name, saved);
-	free(saved);
 	if (!done) {
 		json_auto_t *fact = json_pack("{s:o}", "problem", json_text(error->text));
 

@@ -1,9 +1,9 @@
 #include "output/format.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "result/encoding.h"
+#include "util/capture.h"
 
 static const struct format formats[] = {
 	{ "text", ".txt .text .log", write_text },
@@ -46,18 +46,10 @@ const struct format *format_for_file(const char *path, struct error *error)
 
 const char *format_render(const struct format *format, const struct report *report, bool in_colour)
 {
-	char *text = NULL;
-	size_t size = 0;
-	FILE *out = open_memstream(&text, &size);
-	const char *kept;
+	struct capture capture;
 
-	if (!out)
-		return "";
-	format->write(out, report, in_colour);
-	fclose(out);
-	kept = keep_text(text, size);
-	free(text);
-	return kept;
+	format->write(capture_begin(&capture), report, in_colour);
+	return capture_end(&capture);
 }
 
 void write_json(FILE *out, const struct report *report, bool in_colour)

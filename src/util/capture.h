@@ -1,0 +1,15 @@
+/* What is printed to a stream, as a string. */
+#pragma once
+
+#include <stdio.h>
+
+struct capture {
+	FILE *out;
+	char *text;
+	size_t size;
+};
+
+/* Neither fails: memory that runs out ends the program. */
+FILE *capture_begin(struct capture *capture);
+/* Closes the stream, and returns a kept copy of what it got. */
+const char *capture_end(struct capture *capture);
