@@ -4,18 +4,13 @@
 #include "node/system.h"
 
 enum {
-	SAMPLES = 1000,
-	SHARED_CARD_SAMPLES = 100,
-	SMALL_MESSAGE = 8
+	SHARED_CARD_SAMPLES = 100
 };
-
-/* Sampling ends early on a slow path. */
-static const double sampling_seconds = 0.25;
 
 static json_t *with_samples(json_t *request)
 {
-	json_put_number(request, "count", SAMPLES);
-	json_put_number(request, "seconds", sampling_seconds);
+	json_put_number(request, "count", LATENCY_SAMPLES);
+	json_put_number(request, "seconds", LATENCY_SECONDS);
 	return request;
 }
 
@@ -76,7 +71,7 @@ static void time_rdma(struct scope *scope)
 	struct mesh mesh = {
 		.scope = scope,
 		.measure = measure_rdma,
-		.size = SMALL_MESSAGE,
+		.size = LATENCY_MESSAGE,
 		.relative = "rdma_relative",
 		.lower_is_better = true,
 	};
@@ -127,7 +122,7 @@ static struct ranks time_peers(struct scope *scope, struct ranks ranks)
 	struct mesh mesh = {
 		.scope = scope,
 		.measure = measure_peers,
-		.size = SMALL_MESSAGE,
+		.size = LATENCY_MESSAGE,
 		.lower_is_better = true,
 		.end_remedy = { CAUSE_NODE, ACTION_RESET,
 				"look for other processes on the GPU, then reset it" },
@@ -178,9 +173,9 @@ static void time_all_reduce(struct scope *scope, struct ranks ranks)
 {
 	struct result result =
 		result_new(STATUS_PASS, ranks_subject(ranks), "all_reduce of %d bytes on %zu ranks",
-			   SMALL_MESSAGE, ranks.count);
+			   LATENCY_MESSAGE, ranks.count);
 	/* A count, not a time: every rank must make the same number of calls. */
-	int count = ranks_share_card(ranks) ? SHARED_CARD_SAMPLES : SAMPLES;
+	int count = ranks_share_card(ranks) ? SHARED_CARD_SAMPLES : LATENCY_SAMPLES;
 	json_auto_t *slowest = json_object();
 
 	if (ranks.count == 1) {

@@ -1,8 +1,7 @@
 #include "hcas/rails.h"
 
 enum {
-	SAFE_MTU = 1024,
-	MAX_MESSAGE = 1 << 30
+	SAFE_MTU = 1024
 };
 
 /* The ports cannot see a switch's MTU: only that small packets pass where large ones do not. */
@@ -53,7 +52,7 @@ static struct port_list measure_rails(struct scope *scope, struct rails rails)
 	struct mesh mesh = {
 		.scope = scope,
 		.measure = measure,
-		.size = whole_words(fmin(own_setting(scope, "size").number, MAX_MESSAGE)),
+		.size = whole_words(fmin(own_setting(scope, "size").number, RDMA_MAX_MESSAGE)),
 		.relative = "relative",
 	};
 	const struct variable *level = rails.count ? rail_stretched_by(scope, rails.at) : NULL;

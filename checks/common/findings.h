@@ -5,6 +5,7 @@
 
 #include "check.h"
 #include "device/outcome.h"
+#include "device/traffic.h"
 
 /* One of the running check's metrics, with its declared unit and no nominal value. */
 struct metric metric_new(const struct scope *scope, const char *name, double value);

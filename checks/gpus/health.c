@@ -1,11 +1,11 @@
 #include "common/findings.h"
 #include "gpus/health_worker.h"
 #include "result/encoding.h"
+#include "util/process.h"
 #include "util/units.h"
 
 enum {
-	/* The kernel keeps no more of a command's name. */
-	COMMAND_LENGTH = 15,
+
 	PROCESSES_NAMED = 4,
 };
 
@@ -28,7 +28,7 @@ static bool is_daemon(struct scope *scope, const char *command)
 		split(setting_of(scope, "gpu", "daemons", (struct tags){ 0 }).text, ", ");
 
 	EACH(name, names)
-		if (same(fmt("%.*s", COMMAND_LENGTH, *name), command))
+		if (same(fmt("%.*s", PROCESS_NAME_LENGTH, *name), command))
 			return true;
 	return false;
 }

@@ -31,9 +31,7 @@ static const char *downfall;
 
 static bool call(struct bench *bench, const char *operation, json_t *request)
 {
-	bench->group->request = request;
-	groups_call(bench->fleet, (struct groups){ &bench->group, 1 }, operation);
-	return group_stands(bench->group);
+	return group_call(bench->fleet, bench->group, operation, request);
 }
 
 static void note_wrong(struct series *series, const struct remote *gpu, double wrong, bool in_place)

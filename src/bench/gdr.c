@@ -3,11 +3,7 @@
 
 #include "bench/point.h"
 #include "cluster/paths.h"
-#include "device/outcome.h"
-
-enum {
-	MAX_MESSAGE = 1 << 30
-};
+#include "device/traffic.h"
 
 enum memory {
 	MEMORY_HOST,
@@ -70,9 +66,9 @@ static bool reserve(struct series *series)
 {
 	struct traffic *traffic = (struct traffic *)series;
 
-	if (series->size > MAX_MESSAGE)
+	if (series->size > RDMA_MAX_MESSAGE)
 		return fault_set(&series->bench->group->fault, FAULT_ABSENT,
-				 "an RDMA message holds at most %s", format_size(MAX_MESSAGE));
+				 "an RDMA message holds at most %s", format_size(RDMA_MAX_MESSAGE));
 	traffic->seed = fresh_seed();
 	return call_end(traffic, traffic->reads, "rdma.fill", json_object());
 }
@@ -113,7 +109,7 @@ static size_t largest_message(const struct bench *bench)
 
 	bench_sizes(bench->options, bench->benchmark, &sizes, &unused);
 	EACH(size, sizes)
-		largest = whole_words((double)*size) <= MAX_MESSAGE ? *size : largest;
+		largest = whole_words((double)*size) <= RDMA_MAX_MESSAGE ? *size : largest;
 	return whole_words((double)largest);
 }
 

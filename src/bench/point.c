@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "device/outcome.h"
+#include "device/traffic.h"
 #include "threshold/sweep_limits.h"
 
 /* For one size, unless -n asks for more. */

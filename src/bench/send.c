@@ -27,11 +27,7 @@ struct sending {
 
 static bool call(struct pair *pair, const char *operation, json_t *request)
 {
-	struct bench *bench = &pair->bench;
-
-	bench->group->request = request;
-	groups_call(bench->fleet, (struct groups){ &bench->group, 1 }, operation);
-	return group_stands(bench->group);
+	return group_call(pair->bench.fleet, pair->bench.group, operation, request);
 }
 
 static double mean(const struct pair *pair, const char *key)

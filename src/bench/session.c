@@ -24,8 +24,8 @@ static void take_share(struct bench *bench, struct fleet_node *node, size_t plac
 
 	if (wanted > all) {
 		struct result result =
-			result_new(STATUS_FAIL, "node", "-g asks for %zu GPUs, but %zu can be used",
-				   wanted, all);
+			result_new(STATUS_FAIL, WHOLE_NODE,
+				   "-g asks for %zu GPUs, but %zu can be used", wanted, all);
 
 		result_remedy(&result, CAUSE_JOB, ACTION_CONFIGURE, "lower -g, or leave it out");
 		fleet_add(bench->fleet, node, result);

@@ -35,26 +35,19 @@ static bool parse_size(const char *text, void *field, struct error *error)
 	return positive_parse(text, DIMENSION_SIZE, field, error);
 }
 
-static bool parse_from(long least, long most, const char *text, long *count, struct error *error)
-{
-	return (parse_count(text, most, count) && *count >= least) ||
-	       error_set(error, "expected a whole number from %ld to %ld, not '%s'", least, most,
-			 excerpt(text, 40));
-}
-
 static bool parse_from_0(const char *text, void *field, struct error *error)
 {
-	return parse_from(0, MAX_COUNT, text, field, error);
+	return count_between(text, 0, MAX_COUNT, field, error);
 }
 
 static bool parse_from_1(const char *text, void *field, struct error *error)
 {
-	return parse_from(1, MAX_COUNT, text, field, error);
+	return count_between(text, 1, MAX_COUNT, field, error);
 }
 
 static bool parse_from_2(const char *text, void *field, struct error *error)
 {
-	return parse_from(2, MAX_COUNT, text, field, error);
+	return count_between(text, 2, MAX_COUNT, field, error);
 }
 
 static bool parse_iterations(const char *text, void *field, struct error *error)
@@ -65,17 +58,17 @@ static bool parse_iterations(const char *text, void *field, struct error *error)
 
 static bool parse_queue_pairs(const char *text, void *field, struct error *error)
 {
-	return parse_from(1, MAX_QUEUE_PAIRS, text, field, error);
+	return count_between(text, 1, MAX_QUEUE_PAIRS, field, error);
 }
 
 static bool parse_service_level(const char *text, void *field, struct error *error)
 {
-	return parse_from(0, MAX_SERVICE_LEVEL, text, field, error);
+	return count_between(text, 0, MAX_SERVICE_LEVEL, field, error);
 }
 
 static bool parse_traffic_class(const char *text, void *field, struct error *error)
 {
-	return parse_from(0, MAX_TRAFFIC_CLASS, text, field, error);
+	return count_between(text, 0, MAX_TRAFFIC_CLASS, field, error);
 }
 
 static bool parse_sum(const char *text, void *field, struct error *error)

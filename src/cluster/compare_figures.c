@@ -183,7 +183,7 @@ static struct result warning(const json_t *result, const json_t *metric, struct 
 	const char *unit = json_peek_text(metric, "unit");
 	const double value = figure.value;
 	struct result found = result_new(
-		STATUS_WARN, keep_string(figure.subject ? figure.subject : "node"),
+		STATUS_WARN, keep_string(figure.subject ? figure.subject : WHOLE_NODE),
 		"%s%s is %s, %.0f%% %s the median of %zu nodes, %s", json_peek_text(metric, "name"),
 		from && to ? fmt(" from %s to %s", from, to) : "", format_value(value, unit),
 		100 * fabs(value / series->median - 1), series->is_latency ? "above" : "below",

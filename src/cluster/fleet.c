@@ -31,8 +31,8 @@ void fleet_lose(struct fleet *fleet, struct fleet_node *node)
 {
 	const struct member *member = &fleet->team->members[node->rank];
 	struct result result =
-		result_new(member->state == MEMBER_DISMISSED ? STATUS_ERROR : STATUS_FAIL, "node",
-			   "rank %zu %s", node->rank, member->fate);
+		result_new(member->state == MEMBER_DISMISSED ? STATUS_ERROR : STATUS_FAIL,
+			   WHOLE_NODE, "rank %zu %s", node->rank, member->fate);
 
 	/* Nothing says that one which never joined was even started. */
 	if (member->state == MEMBER_ABSENT && !member->host)
@@ -57,7 +57,7 @@ static void withdraw_losses(struct results *results)
 
 	EACH(result, *results)
 		if (result->status != STATUS_FAIL || !same(result->check, FLEET_NAME) ||
-		    !same(result->subject, "node"))
+		    !same(result->subject, WHOLE_NODE))
 			results->at[kept++] = *result;
 	results->count = kept;
 }
@@ -139,7 +139,7 @@ static void hear(struct fleet *fleet, struct fleet_node *node, json_t *message,
 	stop_awaiting(fleet, node);
 	if (json_object_get(message, "gone"))
 		retire(fleet, node,
-		       result_new(STATUS_ERROR, "node", "its paths were not all measured: %s",
+		       result_new(STATUS_ERROR, WHOLE_NODE, "its paths were not all measured: %s",
 				  json_get_text(message, "gone")));
 	else
 		take(fleet, node, message);

@@ -136,3 +136,10 @@ void groups_call(struct fleet *fleet, struct groups groups, const char *operatio
 	EACH(group, called)
 		find_fault(*group);
 }
+
+bool group_call(struct fleet *fleet, struct group *group, const char *operation, json_t *request)
+{
+	group->request = request;
+	groups_call(fleet, (struct groups){ &group, 1 }, operation);
+	return group_stands(group);
+}

@@ -1,6 +1,6 @@
 /*
  * NCCL communicators across nodes, with one rank on each GPU. Groups that share no node work at
- *once:
+ * once:
  *
  *	groups_join(fleet, groups, NULL);
  *	groups_call(fleet, groups, "nccl.all_reduce");
@@ -31,3 +31,5 @@ bool group_stands(const struct group *group);
 /* In new processes, since NCCL reads its settings once. `common` is released, and may be NULL. */
 void groups_join(struct fleet *fleet, struct groups groups, json_t *common);
 void groups_call(struct fleet *fleet, struct groups groups, const char *operation);
+/* The same for one group, with a request that it releases. Returns whether the group stands. */
+bool group_call(struct fleet *fleet, struct group *group, const char *operation, json_t *request);

@@ -3,6 +3,7 @@
 
 #include "cluster/paths.h"
 #include "device/outcome.h"
+#include "device/traffic.h"
 
 enum {
 	MOST_PORTS = 8,

@@ -2,15 +2,7 @@
 #include <math.h>
 
 #include "cluster/paths.h"
-#include "device/outcome.h"
-
-enum {
-	MAX_MESSAGE = 1 << 30,
-	SMALL_MESSAGE = 8,
-	SAMPLES = 1000
-};
-
-static const double sampling_seconds = 0.25;
+#include "device/traffic.h"
 
 static struct fleet_port *port_of(const struct contender *contender)
 {
@@ -42,7 +34,8 @@ struct tags paths_rdma_conditions(const struct fleet_port *a, const struct fleet
 
 size_t paths_rdma_size(const struct fleet *fleet)
 {
-	return whole_words(fmin(fleet_setting(fleet, "size", (struct tags){ 0 }), MAX_MESSAGE));
+	return whole_words(
+		fmin(fleet_setting(fleet, "size", (struct tags){ 0 }), RDMA_MAX_MESSAGE));
 }
 
 static struct legs still_open(struct legs legs)
@@ -167,9 +160,10 @@ static void measure_bandwidth(struct fleet *fleet, struct legs legs)
 
 static void measure_latency(struct fleet *fleet, struct legs legs)
 {
-	connect_legs(fleet, legs, SMALL_MESSAGE, false);
-	legs = call_senders(fleet, legs, "rdma.round_trip",
-			    json_pack("{s:i, s:f}", "count", SAMPLES, "seconds", sampling_seconds));
+	connect_legs(fleet, legs, LATENCY_MESSAGE, false);
+	legs = call_senders(
+		fleet, legs, "rdma.round_trip",
+		json_pack("{s:i, s:f}", "count", LATENCY_SAMPLES, "seconds", LATENCY_SECONDS));
 	EACH(leg, legs) {
 		const struct fleet_port *from = port_of((*leg)->from);
 		const struct tags conditions = paths_rdma_conditions(from, port_of((*leg)->to), 0);

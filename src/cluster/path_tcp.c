@@ -2,10 +2,7 @@
 #include <math.h>
 
 #include "cluster/paths.h"
-
-enum {
-	SAMPLES = 1000
-};
+#include "device/traffic.h"
 
 static void measure(struct fleet *fleet, struct legs all)
 {
@@ -31,7 +28,7 @@ static void measure(struct fleet *fleet, struct legs all)
 		remote_enlist(receiver, NULL);
 	}
 	fleet_call(fleet, "tcp.measure",
-		   json_pack("{s:i, s:f}", "count", SAMPLES, "seconds", seconds));
+		   json_pack("{s:i, s:f}", "count", LATENCY_SAMPLES, "seconds", seconds));
 	EACH(item, legs) {
 		struct leg *leg = *item;
 		const struct remote *sender = &leg->from->node->socket;
@@ -68,9 +65,9 @@ void paths_tcp(struct fleet *fleet, bool on_all_nodes)
 		if (node->socket.name)
 			*PUSH(contest.contenders) = (struct contender){ node, node->socket.name };
 		else
-			fleet_add(
-				fleet, node,
-				result_new(STATUS_SKIP, "node", "the job would find no interface"));
+			fleet_add(fleet, node,
+				  result_new(STATUS_SKIP, WHOLE_NODE,
+					     "the job would find no interface"));
 	}
 	if (contest.contenders.count)
 		contests_run(fleet, (struct contests){ &only, 1 });

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "device/outcome.h"
+#include "device/traffic.h"
 
 /* More operations than fit in this time add nothing to the figure. */
 static const double timed_seconds = 1;

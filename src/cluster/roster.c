@@ -73,7 +73,7 @@ static void take_report(struct fleet *fleet, struct fleet_node *node, json_t *an
 		node->worst = STATUS_PASS;
 	json_array_foreach(json_object_get(report, "results"), index, json) {
 		if (!judged_result_from_json(json, &result, &error)) {
-			result = result_new(STATUS_ERROR, "node", "its report: %s", error.text);
+			result = result_new(STATUS_ERROR, WHOLE_NODE, "its report: %s", error.text);
 			result.check = FLEET_NAME;
 		}
 		node->lacks_hca |= result.status == STATUS_FAIL && same(result.check, "hca");

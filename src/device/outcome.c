@@ -1,8 +1,5 @@
 #include "device/outcome.h"
 
-#include <math.h>
-#include <stdint.h>
-
 const char shared_card_note[] = "ranks share one card: a test of function only";
 const struct remedy shared_card_remedy = {
 	CAUSE_SITE, ACTION_CONFIGURE,
@@ -59,25 +56,4 @@ struct result fault_result(const char *subject, const char *key, const struct fa
 	if (key)
 		*PUSH(result.devices) = key;
 	return result;
-}
-
-bool data_arrived(const json_t *reply, size_t size, struct fault *fault)
-{
-	json_int_t wrong = json_get_integer(reply, "wrong");
-
-	return !wrong || fault_set(fault, FAULT_CORRUPT,
-				   "%" JSON_INTEGER_FORMAT " of %zu words arrived wrong", wrong,
-				   size / sizeof(uint32_t));
-}
-
-size_t whole_words(double bytes)
-{
-	return sizeof(uint32_t) * (size_t)fmax(bytes / sizeof(uint32_t), 1);
-}
-
-json_int_t fresh_seed(void)
-{
-	static json_int_t seed;
-
-	return ++seed;
 }

@@ -7,13 +7,6 @@
 /* The skip, error or failure that an engine's fault amounts to. */
 struct result fault_result(const char *subject, const char *key, const struct fault *fault);
 
-/* A size from a setting, in the 4-byte words that test data comes in. */
-size_t whole_words(double bytes);
-/* A seed for test data that no earlier transfer has left in any buffer. */
-json_int_t fresh_seed(void);
-/* Turns the "wrong" count in a verifying operation's reply into a fault. */
-bool data_arrived(const json_t *reply, size_t size, struct fault *fault);
-
 /* What to add to the message of a result from ranks that share a card, and its remedy. */
 extern const char shared_card_note[];
 extern const struct remedy shared_card_remedy;

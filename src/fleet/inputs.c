@@ -14,12 +14,7 @@ enum {
 
 static bool may_be_log(const char *name)
 {
-	static const char *const endings[] = { ".log", ".out", ".txt", ".csv" };
-
-	for (size_t i = 0; i < COUNT(endings); i++)
-		if (ends_with(name, endings[i]))
-			return true;
-	return false;
+	return ends_with_any(name, ".log .out .txt .csv");
 }
 
 static bool is_folder(const char *path)

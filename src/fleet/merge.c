@@ -80,7 +80,7 @@ static bool is_open_failure(const struct coverage *coverage, const struct report
 	const char *part = result->status == STATUS_FAIL ? part_key(report, result) : NULL;
 
 	return part && json_get_integer(coverage->judged, part) <= report->started &&
-	       ((json_object_get(coverage->passed, part) && !same(result->subject, "node")) ||
+	       ((json_object_get(coverage->passed, part) && !same(result->subject, WHOLE_NODE)) ||
 		json_get_integer(coverage->whole, run_key(report, result)) <= report->started);
 }
 

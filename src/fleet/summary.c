@@ -102,7 +102,7 @@ void report_shorten(struct report *report, json_t *ranges)
 			*PUSH(kept) = (struct result){
 				.host = result->host,
 				.check = result->check,
-				.subject = "node",
+				.subject = WHOLE_NODE,
 				.status = result->status,
 				.message = result->status == STATUS_SKIP ? result->message : "",
 			};

@@ -9,17 +9,20 @@ enum {
 	MAX_METRICS_SHOWN = 8
 };
 
+const char *fold_key(const struct result *result)
+{
+	const char *fix = result_is_finding(result) && result->remedy.fix ? result->remedy.fix : "";
+
+	return fmt("%d %s\n%s\n%s", result->status, result->check, result->message, fix);
+}
+
 struct folds fold_results(struct results results)
 {
 	json_auto_t *places = json_object();
 	struct folds folds = { 0 };
 
 	EACH(result, results) {
-		const char *fix =
-			result_is_finding(result) && result->remedy.fix ? result->remedy.fix : "";
-		const char *key = valid_utf8(
-			fmt("%d %s\n%s\n%s", result->status, result->check, result->message, fix));
-		const size_t place = json_place(places, key, folds.count);
+		const size_t place = json_place(places, valid_utf8(fold_key(result)), folds.count);
 		struct fold *fold = place < folds.count ? &folds.at[place] : PUSH(folds);
 
 		if (!fold->first)

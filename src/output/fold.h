@@ -19,3 +19,5 @@ struct folds fold_results(struct results results);
 struct folds fold_fleet(const struct report *report);
 /* "h2d 54.1-55.3 GB/s, d2h 55 GB/s" */
 const char *fold_figures(struct metrics metrics);
+/* The same for results that fold. */
+const char *fold_key(const struct result *result);

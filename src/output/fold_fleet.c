@@ -34,8 +34,7 @@ static const char *key_of(const struct result *result)
 
 	if (result->status == STATUS_PASS)
 		return fmt("%s\n%s", result->check, across && across->text ? across->text : "");
-	return fmt("%d %s\n%s\n%s", result->status, result->check, result->message,
-		   result_is_finding(result) && result->remedy.fix ? result->remedy.fix : "");
+	return fold_key(result);
 }
 
 /* Of one check and status only the first few are told in full, and the rest are one fold. */
@@ -97,7 +96,7 @@ static struct strings places_text(const struct gathering *gathering)
 			break;
 		}
 		*PUSH(texts) =
-			place->hosts.count && (!*place->subject || same(place->subject, "node"))
+			place->hosts.count && (!*place->subject || same(place->subject, WHOLE_NODE))
 				? hosts
 				: trim(fmt("%s %s", hosts,
 					   excerpt(place->subject, MAX_HOSTS_BYTES)));

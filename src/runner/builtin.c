@@ -37,7 +37,8 @@ static void abandon(struct supervision *supervision)
 static void give_up(struct supervision *supervision, const char *reason)
 {
 	run_collect(supervision->run,
-		    result_new(STATUS_ERROR, supervision->subject ? supervision->subject : "node",
+		    result_new(STATUS_ERROR,
+			       supervision->subject ? supervision->subject : WHOLE_NODE,
 			       "its worker %s", reason));
 	abandon(supervision);
 }
@@ -45,7 +46,8 @@ static void give_up(struct supervision *supervision, const char *reason)
 /* A file server that hangs is not the node's fault, so nothing is kept of a worker it holds. */
 static void kill_silent(struct supervision *supervision)
 {
-	struct stuck_worker blame = { .subject = supervision->key ? supervision->subject : "node",
+	struct stuck_worker blame = { .subject =
+					      supervision->key ? supervision->subject : WHOLE_NODE,
 				      .key = supervision->key,
 				      .due = supervision->deadline };
 
@@ -57,7 +59,7 @@ static void kill_silent(struct supervision *supervision)
 static void time_out(struct supervision *supervision)
 {
 	struct run *run = supervision->run;
-	const char *subject = supervision->subject ? supervision->subject : "node";
+	const char *subject = supervision->subject ? supervision->subject : WHOLE_NODE;
 	bool is_file = supervision->subject && !supervision->key;
 	struct result result =
 		result_new(is_file ? STATUS_ERROR : STATUS_FAIL, subject, "no answer within %s%s",
@@ -203,7 +205,7 @@ void run_builtin(struct run *run)
 		child_kill(worker);
 	if (!worker->pid &&
 	    !child_start(worker, CHILD_LEADER, worker_serve, (void *)run->plan, &error)) {
-		run_collect(run, result_new(STATUS_ERROR, "node", "%s", error.text));
+		run_collect(run, result_new(STATUS_ERROR, WHOLE_NODE, "%s", error.text));
 		return;
 	}
 	bytes_before = worker->channel.total;

@@ -40,13 +40,8 @@ static const double closing_seconds = 5;
 /* What editors and package managers leave beside the real file. */
 static bool is_leftover(const char *name)
 {
-	static const char *const endings[] = { "~",    ".bak",      ".orig",   ".old",
-					       ".swp", ".disabled", ".rpmnew", ".rpmsave" };
-
-	for (size_t i = 0; i < COUNT(endings); i++)
-		if (ends_with(name, endings[i]))
-			return true;
-	return name[0] == '#' || contains(name, ".dpkg-");
+	return ends_with_any(name, "~ .bak .orig .old .swp .disabled .rpmnew .rpmsave") ||
+	       name[0] == '#' || contains(name, ".dpkg-");
 }
 
 /* A script that lacks its x bit was still meant to run, and is reported when it cannot. */

@@ -49,7 +49,7 @@ bool run_cut_short(struct run *run)
 
 	if (!signal && now() < run->deadline)
 		return false;
-	run_collect(run, result_new(STATUS_ERROR, "node", "cut short by %s",
+	run_collect(run, result_new(STATUS_ERROR, WHOLE_NODE, "cut short by %s",
 				    signal ? signal
 					   : fmt("the run's timeout of %s",
 						 format_value(run->plan->timeout, "s"))));
@@ -158,7 +158,7 @@ static void run_entry(struct run *run, const struct entry *entry, struct stuck_w
 	if (is_between_nodes(entry) && (!entry->is_named || run->plan->relay))
 		return;
 	if (reason_to_skip(run))
-		run_collect(run, result_new(STATUS_SKIP, "node", "%s", reason_to_skip(run)));
+		run_collect(run, result_new(STATUS_SKIP, WHOLE_NODE, "%s", reason_to_skip(run)));
 	else if (run_cut_short(run))
 		return;
 	else if (entry->plugin)

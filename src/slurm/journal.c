@@ -74,7 +74,7 @@ static const char *one_line(const char *text, size_t limit)
 const char *journal_brief(const struct result *result)
 {
 	const bool names_part =
-		!same(result->subject, result->check) && !same(result->subject, "node");
+		!same(result->subject, result->check) && !same(result->subject, WHOLE_NODE);
 
 	return trim(fmt("%s: %s%s", one_line(result->check, MAX_NAME),
 			names_part ? fmt("%s: ", one_line(result->subject, MAX_NAME)) : "",

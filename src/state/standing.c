@@ -110,7 +110,7 @@ static bool was_examined(const json_t *examined, const struct report *report,
 	const json_t *whole = json_object_get(examined, check_key(report, part));
 
 	/* What was cut short as a whole is made up for by a run on any of the devices. */
-	if (!itself && part->status == STATUS_ERROR && same(part->subject, "node"))
+	if (!itself && part->status == STATUS_ERROR && same(part->subject, WHOLE_NODE))
 		return json_is_integer(whole);
 	return itself ? json_is_true(itself) : json_integer_value(whole);
 }

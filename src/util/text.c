@@ -30,6 +30,16 @@ bool ends_with(const char *text, const char *suffix)
 	       same(text + strlen(text) - strlen(suffix), suffix);
 }
 
+bool ends_with_any(const char *text, const char *suffixes)
+{
+	const struct strings list = split(suffixes, " ");
+
+	EACH(suffix, list)
+		if (ends_with(text, *suffix))
+			return true;
+	return false;
+}
+
 bool contains(const char *text, const char *part)
 {
 	return text && strstr(text, part);

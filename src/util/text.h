@@ -15,6 +15,8 @@ bool same(const char *a, const char *b);
 bool same_nocase(const char *a, const char *b);
 bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);
+/* `suffixes` are separated by spaces. */
+bool ends_with_any(const char *text, const char *suffixes);
 bool contains(const char *text, const char *part);
 
 /* Cuts white space, no-break spaces included, off both ends, in place. */

@@ -182,6 +182,13 @@ bool positive_parse(const char *text, enum dimension dimension, double *amount, 
 	return true;
 }
 
+bool count_between(const char *text, long least, long most, long *count, struct error *error)
+{
+	return (parse_count(text, most, count) && *count >= least) ||
+	       error_set(error, "expected a whole number from %ld to %ld, not '%s'", least, most,
+			 excerpt(text, 40));
+}
+
 bool nearly_equal(double a, double b)
 {
 	return fabs(a - b) <= fabs(a) * 1e-12;

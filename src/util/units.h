@@ -30,6 +30,8 @@ bool quantity_parse_as(const char *text, enum dimension dimension, double *amoun
 /* The same for a setting: a time, a whole size or a count, above zero and within reason. */
 bool positive_parse(const char *text, enum dimension dimension, double *amount,
 		    struct error *error);
+/* A plain whole number within bounds. */
+bool count_between(const char *text, long least, long most, long *count, struct error *error);
 /* Equal but for the rounding that converting a unit brings. */
 bool nearly_equal(double a, double b);
 

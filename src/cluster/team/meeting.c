@@ -14,6 +14,7 @@
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/hostlist.h"
+#include "util/units.h"
 
 enum {
 	DEFAULT_PORT = 29617,
@@ -30,26 +31,19 @@ struct launch_options launch_options = {
 
 typedef bool parser(const char *text, void *field, struct error *error);
 
-static bool parse_between(const char *text, long least, long most, long *value, struct error *error)
-{
-	return (parse_count(text, most, value) && *value >= least) ||
-	       error_set(error, "'%s' is not a whole number from %ld to %ld", excerpt(text, 40),
-			 least, most);
-}
-
 bool launch_parse_nodes(const char *text, void *field, struct error *error)
 {
-	return parse_between(text, 1, TEAM_MAX_MEMBERS, field, error);
+	return count_between(text, 1, TEAM_MAX_MEMBERS, field, error);
 }
 
 bool launch_parse_rank(const char *text, void *field, struct error *error)
 {
-	return parse_between(text, 0, TEAM_MAX_MEMBERS - 1, field, error);
+	return count_between(text, 0, TEAM_MAX_MEMBERS - 1, field, error);
 }
 
 bool launch_parse_port(const char *text, void *field, struct error *error)
 {
-	return parse_between(text, 1, UINT16_MAX, field, error);
+	return count_between(text, 1, UINT16_MAX, field, error);
 }
 
 static const char *variable(const char *name)
