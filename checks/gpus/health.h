@@ -55,9 +55,9 @@ enum clock_event {
 
 /* A figure that the GPU does not support is NAN. */
 struct gpu_sample {
-	double sm_clock, max_sm_clock, memory_clock, max_memory_clock; /* MHz */
-	double power, power_limit;                                     /* W */
-	double temperature, memory_temperature;                        /* degrees Celsius */
+	double sm_clock, max_sm_clock; /* MHz */
+	double power;                  /* W */
+	double temperature;            /* degrees Celsius */
 	unsigned clock_events;
 	double ecc_corrected, ecc_uncorrected; /* since the driver was loaded */
 	/* The highest generation is the one that both the GPU and its slot can do. */

@@ -37,7 +37,8 @@ static struct figure *figure_named(const struct trial *trial, const char *name)
 	return NULL;
 }
 
-double trial_figure(const struct trial *trial, const char *name)
+/* 0 if it has not been measured. */
+static double trial_figure(const struct trial *trial, const char *name)
 {
 	const struct figure *figure = figure_named(trial, name);
 

@@ -60,6 +60,4 @@ void load_try(struct load *load, const char *operation, const char *what);
 void load_measure(struct load *load, const char *operation, struct span span);
 void load_report(struct load *load);
 
-/* 0 if it has not been measured. */
-double trial_figure(const struct trial *trial, const char *name);
 void add_figures(struct scope *scope, const struct trial *trial, struct result *result);

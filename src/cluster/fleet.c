@@ -27,7 +27,8 @@ static void retire(struct fleet *fleet, struct fleet_node *node, struct result r
 	fleet_add(fleet, node, result);
 }
 
-void fleet_lose(struct fleet *fleet, struct fleet_node *node)
+/* Reports a member that is absent, dead or dismissed. */
+static void fleet_lose(struct fleet *fleet, struct fleet_node *node)
 {
 	const struct member *member = &fleet->team->members[node->rank];
 	struct result result =

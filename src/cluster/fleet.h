@@ -121,8 +121,6 @@ void fleet_order(struct fleet *fleet, struct fleet_node *node, json_t *order);
 /* Waits for the answer to each order. `take` borrows it. */
 void fleet_await(struct fleet *fleet,
 		 void (*take)(struct fleet *fleet, struct fleet_node *node, json_t *answer));
-/* Reports a member that is absent, dead or dismissed. */
-void fleet_lose(struct fleet *fleet, struct fleet_node *node);
 /* If all other nodes were lost in one way, rank 0 is as likely to be cut off: blames none of them.
  */
 void fleet_excuse_common_loss(struct fleet *fleet);

@@ -36,7 +36,8 @@ static struct host_verdicts merged(struct host_verdicts verdicts)
 	return hosts;
 }
 
-const char *hostfiles_list(struct host_verdicts verdicts, bool good)
+/* As a Slurm host list. A host that has several verdicts is good only if all of them are. */
+static const char *hostfiles_list(struct host_verdicts verdicts, bool good)
 {
 	const struct host_verdicts hosts = merged(verdicts);
 	struct strings names = { 0 };

@@ -14,9 +14,6 @@ struct host_verdicts {
 	LIST(struct host_verdict)
 };
 
-/* As a Slurm host list. A host that has several verdicts is good only if all of them are. */
-const char *hostfiles_list(struct host_verdicts verdicts, bool good);
-
 /*
  * Writes good.hosts and bad.hosts (a Slurm host list on one line), and good.hostfile and
  * bad.hostfile ("gpu001 slots=8" on each line) in a folder, which is made if need be.

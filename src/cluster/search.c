@@ -51,7 +51,7 @@ void search_drop(struct search *search, size_t end)
 	search->is_assessed = false;
 }
 
-struct route search_route(const struct search *search, const struct trial *trial)
+static struct route search_route(const struct search *search, const struct trial *trial)
 {
 	struct end *from = &search->ends.at[trial->from];
 	struct end *to = &search->ends.at[trial->to];

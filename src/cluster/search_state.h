@@ -71,7 +71,6 @@ struct route {
 	size_t count;
 };
 
-struct route search_route(const struct search *search, const struct trial *trial);
 /* Brings the typical merit, each record's badness and each part up to date. */
 void search_assess(struct search *search);
 /* Whether a trial is bad, and still counts: its ends are there, and no repeat has made up for it.

@@ -81,8 +81,3 @@ bool team_form(struct team *team, struct error *error)
 		return lead_and_join(team, meeting, listener, error);
 	return spoke_join(team, meeting, -1, error);
 }
-
-int team_descriptor(const struct team *team)
-{
-	return team->leads ? team->hub->waker.fd : spoke_descriptor(team->spoke);
-}

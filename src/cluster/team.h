@@ -55,7 +55,6 @@ struct member {
 	const char *host;    /* as Slurm names it. NULL if it is absent and nobody knows */
 	const char *address; /* its end of the control connection; NULL if there is no network */
 	const char *fate;    /* unless present: "did not join within 60 s" */
-	bool owes_reply;     /* sent to since it was last heard from */
 };
 
 struct team {
@@ -79,8 +78,6 @@ bool team_form(struct team *team, struct error *error);
 
 /* The signal that asked this process to stop, or 0. mpirun's SIGKILL follows within a second. */
 int team_stop_signal(void);
-/* For poll(): readable when team_receive() or team_await_until(), once drained, may have news. */
-int team_descriptor(const struct team *team);
 
 /* The leader's side. */
 

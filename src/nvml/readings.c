@@ -138,11 +138,7 @@ bool nvml_sample(const json_t *request, json_t *reply, struct fault *fault)
 		inquiry_put_number(&inquiry, "power", nvml.nvmlDeviceGetPowerUsage);
 	inquiry_put_number(&inquiry, "pcie_generation", nvml.nvmlDeviceGetCurrPcieLinkGeneration);
 	inquiry_put_number(&inquiry, "pcie_width", nvml.nvmlDeviceGetCurrPcieLinkWidth);
-	inquiry_put_selected(&inquiry, "memory_clock", nvml.nvmlDeviceGetClockInfo,
-			     SELECT_CLOCK_MEM);
 	read_vital_signs(&inquiry);
-	inquiry_put_selected(&inquiry, "max_memory_clock", nvml.nvmlDeviceGetMaxClockInfo,
-			     SELECT_CLOCK_MEM);
 	inquiry_put_number(&inquiry, "max_pcie_generation",
 			   nvml.nvmlDeviceGetMaxPcieLinkGeneration);
 	inquiry_put_number(&inquiry, "max_pcie_width", nvml.nvmlDeviceGetMaxPcieLinkWidth);

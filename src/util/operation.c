@@ -6,12 +6,14 @@ enum {
 	WARM_UP_STEPS = 5
 };
 
-const char *const fault_names[FAULT_COUNT] = {
+/* How replies and snapshots name the kinds. */
+static const char *const fault_names[FAULT_COUNT] = {
 	"none",   "absent", "unknown", "job",     "site", "setup", "driver",
 	"device", "path",   "stalled", "corrupt", "hung", "died",  "abandoned",
 };
 
-enum fault_kind fault_named(const char *name)
+/* FAULT_NONE for NULL. */
+static enum fault_kind fault_named(const char *name)
 {
 	for (enum fault_kind kind = 0; kind < FAULT_COUNT; kind++)
 		if (same(name, fault_names[kind]))

@@ -23,11 +23,6 @@ enum fault_kind {
 	FAULT_COUNT,
 };
 
-/* How replies and snapshots name the kinds. */
-extern const char *const fault_names[FAULT_COUNT];
-/* FAULT_NONE for NULL. */
-enum fault_kind fault_named(const char *name);
-
 struct fault {
 	enum fault_kind kind;
 	const char *text;

@@ -58,7 +58,7 @@ HEALTHY_NVML = {
     "cuda": 13000, "serial": 1650000000000, "memory": 80 * 2**30, "ecc": 1, "default_ecc": 1,
     "temperature": 34, "memory_temperature": 41, "thermal_margin": 53, "slowdown_temperature": 89,
     "power": 72e3, "power_limit": 700e3, "default_power_limit": 700e3,
-    "sm_clock": 1980, "max_sm_clock": 1980, "memory_clock": 2619, "max_memory_clock": 2619,
+    "sm_clock": 1980, "max_sm_clock": 1980,
     "pcie_generation": 5, "max_pcie_generation": 5, "pcie_width": 16, "max_pcie_width": 16,
     "links": 18, "link_generation": 4, "link_state": 1, "fabric": 3,
 }

@@ -85,7 +85,8 @@ static int lead(struct team *team)
 		json_object_set_new(answers, name, event.message ? event.message : json_null());
 	}
 	for (size_t rank = 0; rank < team->size && !team_stop_signal(); rank++)
-		if (team->members[rank].owes_reply)
+		if (team->members[rank].state == MEMBER_PRESENT &&
+		    !json_object_get(answers, team->members[rank].name))
 			team_drop(team, rank, "was silent");
 	print_roll(team, answers);
 	return (int)plan.exit;

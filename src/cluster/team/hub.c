@@ -110,7 +110,6 @@ static bool next_event(struct team *team, struct team_event *event)
 			json_decref(notice.event.message);
 			continue;
 		}
-		member->owes_reply = false;
 		if (notice.event.news == TEAM_LOSS) {
 			member->state = notice.state;
 			member->fate = notice.fate;
@@ -149,7 +148,6 @@ bool team_send(struct team *team, size_t rank, json_t *message)
 		json_decref(message);
 		return false;
 	}
-	team->members[rank].owes_reply = true;
 	hub_send(team->hub, rank, "message", message);
 	return true;
 }
@@ -163,7 +161,6 @@ void team_drop(struct team *team, size_t rank, const char *fate)
 		return;
 	member->state = MEMBER_LOST;
 	member->fate = fate;
-	member->owes_reply = false;
 	hub_send(team->hub, rank, "dropped", json_true());
 }
 

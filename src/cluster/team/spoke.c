@@ -30,11 +30,6 @@ struct spoke {
 	const char *trouble; /* why there is no exit code */
 };
 
-int spoke_descriptor(const struct spoke *spoke)
-{
-	return spoke->waker.fd;
-}
-
 static void hang_up(struct spoke *spoke, const char *trouble)
 {
 	wire_close(&spoke->wire);

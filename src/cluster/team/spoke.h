@@ -7,4 +7,3 @@
 /* Joins over `own_leader`, the socket of the member that rank 0 forked, or else at the address. */
 bool spoke_join(struct team *team, const struct meeting *meeting, int own_leader,
 		struct error *error);
-int spoke_descriptor(const struct spoke *spoke);
