@@ -61,7 +61,7 @@ static struct tally read_counters(struct survey *survey, const struct port *port
 {
 	struct scope *scope = survey->scope;
 	struct tally tally = { .status = STATUS_PASS };
-	struct ledger ledger = { 0 };
+	struct logbook logbook = { 0 };
 
 	for (const struct counter *counter = port_counters; counter->name; counter++) {
 		double value = counter_read(&scope->node.root, port, counter);
@@ -76,10 +76,10 @@ static struct tally read_counters(struct survey *survey, const struct port *port
 		}
 		if (survey->is_settling)
 			continue;
-		if (!ledger.record)
-			ledger = ledger_open(scope, port->name, false);
+		if (!logbook.record)
+			logbook = logbook_open(scope, port->name, false);
 		enter(survey, port, counter,
-		      ledger_enter(&ledger, counter->name, value, counter->kind), &tally);
+		      logbook_enter(&logbook, counter->name, value, counter->kind), &tally);
 	}
 	return tally;
 }

@@ -202,10 +202,12 @@ static void run(struct scope *scope)
 
 	time_rdma(scope);
 	ranks = ranks_open(scope);
-	EACH(rank, ranks)
-		if (rank_on(ranks, rank->gpu) == rank ? time_launch(scope, rank)
-						      : rank_on(launching, rank->gpu) != NULL)
+	EACH(rank, ranks) {
+		const bool is_first_on_card = rank_on(ranks, rank->gpu) == rank;
+
+		if (rank_on(launching, rank->gpu) || (is_first_on_card && time_launch(scope, rank)))
 			*PUSH(launching) = *rank;
+	}
 	ranks = time_peers(scope, launching);
 	if (ranks.count)
 		time_all_reduce(scope, ranks);

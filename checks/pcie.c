@@ -112,23 +112,23 @@ static void warn_of_pinned_speed(const struct hop *hop, struct result *result)
 /* A link that never had an error needs no record, so a healthy node writes none. */
 static void add_errors(struct scope *scope, const struct hop *hop, struct result *result)
 {
-	bool has_record = ledger_exists(scope, hop->lower->address);
-	struct ledger ledger = { 0 };
+	bool has_record = logbook_exists(scope, hop->lower->address);
+	struct logbook logbook = { 0 };
 
-	for (enum aer_class class = 0; class < AER_CLASS_COUNT; class ++)
-		has_record |= hop->errors[class] > 0;
+	for (enum aer_class kind = 0; kind < AER_CLASS_COUNT; kind++)
+		has_record |= hop->errors[kind] > 0;
 	if (has_record)
-		ledger = ledger_open(scope, hop->lower->address, true);
-	for (enum aer_class class = 0; class < AER_CLASS_COUNT; class ++) {
-		const char *name = aer_class_names[class];
+		logbook = logbook_open(scope, hop->lower->address, true);
+	for (enum aer_class kind = 0; kind < AER_CLASS_COUNT; kind++) {
+		const char *name = aer_class_names[kind];
 		double recent = 0;
 
-		if (isnan(hop->errors[class]))
+		if (isnan(hop->errors[kind]))
 			continue;
 		if (has_record)
 			recent =
-				fmax(ledger_enter(&ledger, name, hop->errors[class],
-						  class == AER_FATAL ? GROWTH_LASTING : GROWTH_RATE)
+				fmax(logbook_enter(&logbook, name, hop->errors[kind],
+						   kind == AER_FATAL ? GROWTH_LASTING : GROWTH_RATE)
 					     .recent,
 				     0);
 		*PUSH(result->metrics) = hop_metric(scope, hop, name, recent);
@@ -299,5 +299,5 @@ const struct check pcie_check = {
 		"own links are real, and they are compared with each other.",
 	.timeout = 10,
 	.run = run,
-	.forget = ledgers_forget,
+	.forget = logbooks_forget,
 };

@@ -10,44 +10,46 @@ enum {
 	STAMPS_PER_WINDOW = 4,
 };
 
-bool ledger_exists(const struct scope *scope, const char *part)
+bool logbook_exists(const struct scope *scope, const char *part)
 {
 	return json_is_object(json_object_get(scope->memory, part));
 }
 
-struct ledger ledger_open(struct scope *scope, const char *part, bool starts_at_zero)
+struct logbook logbook_open(struct scope *scope, const char *part, bool starts_at_zero)
 {
-	struct ledger ledger = { .now = fmax(system_uptime(&scope->node.root), 0),
-				 .window = own_setting(scope, "window").number,
-				 .starts_at_zero = starts_at_zero && !ledger_exists(scope, part) };
+	struct logbook logbook = { .now = fmax(system_uptime(&scope->node.root), 0),
+				   .window = own_setting(scope, "window").number,
+				   .starts_at_zero =
+					   starts_at_zero && !logbook_exists(scope, part) };
 	double stamp;
 
-	ledger.record = json_ensure_object(scope->memory, part);
-	stamp = json_get_number(ledger.record, "read_at");
-	ledger.gap = ledger.now - fmax(stamp, 0);
-	if (isnan(stamp) || ledger.gap > ledger.window / STAMPS_PER_WINDOW)
-		json_put_number(ledger.record, "read_at", ledger.now);
-	return ledger;
+	logbook.record = json_ensure_object(scope->memory, part);
+	stamp = json_get_number(logbook.record, "read_at");
+	logbook.gap = logbook.now - fmax(stamp, 0);
+	if (isnan(stamp) || logbook.gap > logbook.window / STAMPS_PER_WINDOW)
+		json_put_number(logbook.record, "read_at", logbook.now);
+	return logbook;
 }
 
-static void add_entry(const struct ledger *ledger, json_t *entries, double amount)
+static void add_entry(const struct logbook *logbook, json_t *entries, double amount)
 {
 	json_t *entry = json_array_get(entries, json_array_size(entries) - 1);
 
-	if (!(ledger->now - json_get_number(entry, "from") < ledger->window / ENTRIES_PER_WINDOW)) {
+	if (!(logbook->now - json_get_number(entry, "from") <
+	      logbook->window / ENTRIES_PER_WINDOW)) {
 		entry = json_object();
-		json_put_number(entry, "from", ledger->now);
+		json_put_number(entry, "from", logbook->now);
 		json_array_append_new(entries, entry);
 	}
-	json_put_number(entry, "at", ledger->now);
+	json_put_number(entry, "at", logbook->now);
 	json_put_number(entry, "by", fmax(json_get_number(entry, "by"), 0) + amount);
 }
 
-struct growth ledger_enter(struct ledger *ledger, const char *counter, double value,
-			   enum growth_kind kind)
+struct growth logbook_enter(struct logbook *logbook, const char *counter, double value,
+			    enum growth_kind kind)
 {
-	const json_t *earlier = json_object_get(ledger->record, counter);
-	double before = ledger->starts_at_zero ? 0 : json_get_number(earlier, "value");
+	const json_t *earlier = json_object_get(logbook->record, counter);
+	double before = logbook->starts_at_zero ? 0 : json_get_number(earlier, "value");
 	struct growth growth = { isnan(before) ? NAN : 0, NAN, value < before };
 	double amount = value - before;
 	json_t *entries = json_array();
@@ -56,25 +58,25 @@ struct growth ledger_enter(struct ledger *ledger, const char *counter, double va
 
 	json_array_foreach(json_object_get(earlier, "growth"), index, entry)
 		if (kind == GROWTH_LASTING ||
-		    ledger->now - json_get_number(entry, "at") <= ledger->window)
+		    logbook->now - json_get_number(entry, "at") <= logbook->window)
 			json_array_append(entries, entry);
-	if (kind == GROWTH_RATE && ledger->gap > ledger->window)
-		amount = round(amount * ledger->window / ledger->gap);
+	if (kind == GROWTH_RATE && logbook->gap > logbook->window)
+		amount = round(amount * logbook->window / logbook->gap);
 	if (amount > 0)
-		add_entry(ledger, entries, amount);
+		add_entry(logbook, entries, amount);
 	json_array_foreach(entries, index, entry) {
 		growth.recent += json_get_number(entry, "by");
-		growth.ago = ledger->now - json_get_number(entry, "at");
+		growth.ago = logbook->now - json_get_number(entry, "at");
 	}
 	if (value != before)
-		json_put_number(ledger->record, "read_at", ledger->now);
+		json_put_number(logbook->record, "read_at", logbook->now);
 	json_object_set_new(
-		ledger->record, counter,
+		logbook->record, counter,
 		json_pack("{s:o, s:o}", "value", json_quantity(value), "growth", entries));
 	return growth;
 }
 
-void ledgers_forget(json_t *memory)
+void logbooks_forget(json_t *memory)
 {
 	const char *part;
 	json_t *record;

@@ -10,7 +10,7 @@ enum growth_kind {
 };
 
 /* One part's readings. */
-struct ledger {
+struct logbook {
 	json_t *record;
 	double now, window; /* in seconds; `now` is the node's uptime */
 	double gap;         /* since the last reading */
@@ -27,9 +27,9 @@ struct growth {
  * Takes the window from the check's setting of that name. With `starts_at_zero`, the counters of a
  * part that was never read count from boot; otherwise its first reading is the baseline.
  */
-struct ledger ledger_open(struct scope *scope, const char *part, bool starts_at_zero);
-struct growth ledger_enter(struct ledger *ledger, const char *counter, double value,
-			   enum growth_kind kind);
-bool ledger_exists(const struct scope *scope, const char *part);
+struct logbook logbook_open(struct scope *scope, const char *part, bool starts_at_zero);
+struct growth logbook_enter(struct logbook *logbook, const char *counter, double value,
+			    enum growth_kind kind);
+bool logbook_exists(const struct scope *scope, const char *part);
 /* Makes each known part's next reading its baseline. */
-void ledgers_forget(json_t *memory);
+void logbooks_forget(json_t *memory);

@@ -282,23 +282,32 @@ static struct path *next_to_try(const struct mesh *mesh, struct grades grades)
 	return any;
 }
 
+/* Measures one more path that can tell whom to blame. False if none is left. */
+static bool gather_evidence(struct mesh *mesh, struct grades grades)
+{
+	struct path *untried = next_to_try(mesh, grades);
+	struct path *unconfirmed = untried ? NULL : next_to_confirm(mesh, grades, false);
+
+	if (untried)
+		measure_alone(mesh, untried);
+	else if (unconfirmed)
+		confirm(mesh, unconfirmed);
+	return untried || unconfirmed;
+}
+
 void mesh_conclude(struct mesh *mesh)
 {
 	size_t ends = mesh->ends.count;
 	struct grades grades = { ends, keep(ends * ends, sizeof(*grades.at)) };
 	struct path *path;
 
+	grade_all(mesh, grades);
 	/* A path can be slow only because others ran beside it. */
-	for (grade_all(mesh, grades); (path = next_to_confirm(mesh, grades, true));
-	     grade_all(mesh, grades))
+	while ((path = next_to_confirm(mesh, grades, true))) {
 		confirm(mesh, path);
-	for (; !is_hopeless(mesh); grade_all(mesh, grades)) {
-		if ((path = next_to_try(mesh, grades)))
-			measure_alone(mesh, path);
-		else if ((path = next_to_confirm(mesh, grades, false)))
-			confirm(mesh, path);
-		else
-			break;
+		grade_all(mesh, grades);
 	}
+	while (!is_hopeless(mesh) && gather_evidence(mesh, grades))
+		grade_all(mesh, grades);
 	mesh_report(mesh, grades, blame_assign(grades));
 }

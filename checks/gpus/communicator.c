@@ -66,25 +66,33 @@ static const char *membership(struct ranks ranks)
 }
 
 /* How directly a rank's fault points at that rank. Most only echo another's. */
-static int directness(const struct fault *fault, bool others_stalled)
+enum directness {
+	POINTS_NOWHERE,
+	POINTS_AT_OTHERS,
+	POINTS_AT_PATH,
+	POINTS_AT_ITSELF,
+	POINTS_AT_ITS_DEATH,
+};
+
+static enum directness directness(const struct fault *fault, bool others_stalled)
 {
 	switch (fault->kind) {
 	case FAULT_NONE:
-		return 0;
+		return POINTS_NOWHERE;
 	case FAULT_ABANDONED:
-		return others_stalled ? 4 : 1;
+		return others_stalled ? POINTS_AT_ITSELF : POINTS_AT_OTHERS;
 	case FAULT_PATH:
 	case FAULT_STALLED:
-		return 2;
+		return POINTS_AT_PATH;
 	case FAULT_DIED:
-		return 5;
+		return POINTS_AT_ITS_DEATH;
 	default:
-		return 4;
+		return POINTS_AT_ITSELF;
 	}
 }
 
 /* The ranks whose faults point most directly at themselves. */
-static struct devices find_culprits(struct devices devices, int *highest)
+static struct devices find_culprits(struct devices devices, enum directness *highest)
 {
 	struct devices culprits = { 0 };
 	size_t stalled = 0;
@@ -94,9 +102,9 @@ static struct devices find_culprits(struct devices devices, int *highest)
 		stalled += (*device)->fault.kind == FAULT_STALLED;
 		silent += (*device)->fault.kind == FAULT_ABANDONED;
 	}
-	*highest = 0;
+	*highest = POINTS_NOWHERE;
 	EACH(device, devices) {
-		int own = directness(&(*device)->fault, stalled >= silent);
+		enum directness own = directness(&(*device)->fault, stalled >= silent);
 
 		if (own > *highest)
 			culprits.count = 0;
@@ -123,7 +131,7 @@ static void suspect_interface(const struct scope *scope, struct ranks ranks, str
 
 static void report_failure(struct scope *scope, struct ranks ranks, struct devices devices)
 {
-	int highest;
+	enum directness highest;
 	struct devices culprits = find_culprits(devices, &highest);
 	const struct device *culprit = culprits.count ? culprits.at[0] : NULL;
 	struct result result;
@@ -136,7 +144,7 @@ static void report_failure(struct scope *scope, struct ranks ranks, struct devic
 		fault_set(&fault, FAULT_HUNG,
 			  "stopped answering in a collective, holding up the other ranks");
 	result = fault_result(culprit->subject, culprit->key, &fault);
-	if (culprits.count == 1 && devices.count > 1 && highest > 2) {
+	if (culprits.count == 1 && devices.count > 1 && highest >= POINTS_AT_ITSELF) {
 		if (result.status != STATUS_SKIP) {
 			report(scope, result);
 			return;

@@ -178,7 +178,10 @@ static void examine(struct hook *hook, struct guard *guard)
 		if (!call->job)
 			policy_review(&policy, &report, began, is_shaky);
 	} else if (policy_drain(&policy, &report) && call->role == ROLE_PROLOG) {
-		/* A prolog that fails leaves a batch job held, so that is the last resort. */
+		/*
+		 * A prolog that fails leaves a batch job held, so that is the last resort. It is
+		 * set first for the guard, which decides alone if the requeue never returns.
+		 */
 		guard->fails = true;
 		guard->fails = !policy_requeue(&policy, call->job);
 	}

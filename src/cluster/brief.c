@@ -39,11 +39,11 @@ struct folded {
 	struct figures figures;
 };
 
-struct foldeds {
+struct short_form {
 	LIST(struct folded)
 };
 
-static struct folded *folded_for(struct foldeds *all, const struct result *result)
+static struct folded *folded_for(struct short_form *all, const struct result *result)
 {
 	json_t *json = result_to_json(&(struct result){
 		.check = result->check,
@@ -102,7 +102,7 @@ json_t *brief_report(const struct report *report)
 	json_t *settings = json_array();
 	json_t *summaries = json_array();
 	json_t *figures = json_array();
-	struct foldeds all = { 0 };
+	struct short_form all = { 0 };
 
 	EACH(result, report->results) {
 		struct folded *folded =

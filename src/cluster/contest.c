@@ -79,9 +79,10 @@ static void drop_gone(struct contest *contest)
 
 static struct leg *add_leg(struct contest *contest, struct leg leg)
 {
-	struct leg *kept = *PUSH(contest->legs) = keep(1, sizeof(*kept));
+	struct leg *kept = keep(1, sizeof(*kept));
 
 	*kept = leg;
+	*PUSH(contest->legs) = kept;
 	return kept;
 }
 
@@ -159,8 +160,9 @@ static bool play_round(struct fleet *fleet, struct contests contests)
 		EACH(pair, pairs) {
 			struct contender *a = &contest->contenders.at[pair->a];
 			struct contender *b = &contest->contenders.at[pair->b];
-			struct leg *first = *PUSH(outward) = add_leg(contest, (struct leg){ a, b });
+			struct leg *first = add_leg(contest, (struct leg){ a, b });
 
+			*PUSH(outward) = first;
 			*PUSH(back) = add_leg(contest, (struct leg){ b, a, first });
 		}
 	}

@@ -75,9 +75,12 @@ static struct result weigh(const struct reckoning *reckoning, const struct verdi
 	const struct leg *broken = NULL;
 	double share = 0;
 
-	EACH(trial, verdict->evidence)
-		choose(&ways[verdict->suspect != SUSPECT_UPLINKS && (*trial)->to == verdict->index],
-		       *trial);
+	EACH(trial, verdict->evidence) {
+		const bool is_inward =
+			verdict->suspect != SUSPECT_UPLINKS && (*trial)->to == verdict->index;
+
+		choose(&ways[is_inward], *trial);
+	}
 	for (size_t i = 0; i < COUNT(ways); i++) {
 		struct metrics metrics = { 0 };
 

@@ -70,8 +70,10 @@ static void measure_pairs(struct fleet *fleet, struct legs legs)
 
 		if (group->culprit) {
 			report_culprit(fleet, group);
-			(group->culprit->node == leg->from->node ? leg->from : leg->to)->is_out =
-				true;
+			if (group->culprit->node == leg->from->node)
+				leg->from->is_out = true;
+			else
+				leg->to->is_out = true;
 		} else if (!group_stands(group)) {
 			leg->fault = group->fault;
 		} else if (reduction->fell_back.count) {
@@ -106,7 +108,8 @@ static void run_pairs(struct fleet *fleet, struct nodes nodes)
 		EACH(contest, contests)
 			own = same((*contest)->name, shape) ? *contest : own;
 		if (!own) {
-			own = *PUSH(contests) = keep(1, sizeof(*own));
+			own = keep(1, sizeof(*own));
+			*PUSH(contests) = own;
 			*own = (struct contest){ &pair_rules, shape, "in pairs of nodes" };
 		}
 		own->is_noisy |= !(*node)->expects_rdma ||

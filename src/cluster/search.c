@@ -41,7 +41,8 @@ void search_record(struct search *search, struct trial trial)
 	struct record *record = keep(1, sizeof(*record));
 
 	*record = (struct record){ .trial = trial, .earlier = search->ends.at[trial.from].sent };
-	search->ends.at[trial.from].sent = *PUSH(search->records) = record;
+	search->ends.at[trial.from].sent = record;
+	*PUSH(search->records) = record;
 	search->is_assessed = false;
 }
 

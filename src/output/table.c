@@ -51,16 +51,23 @@ static const char *comment(struct strings cells)
 
 static const char *placement_line(const struct sweep *sweep)
 {
-	int widths[3] = { 0 }; /* of what precedes the two groups, and of each */
+	int shared = 0;
+	int apart = 0;
+	int in_place = 0;
 
-	EACH(column, sweep->columns)
-		widths[is_in_place(column)                                               ? 2
-		       : tag_find(sweep->columns, fmt(SWEEP_IN_PLACE "%s", column->key)) ? 1
-											 : 0] +=
-			width_of(column) + 1;
-	return widths[2] ? fmt("#%*s%*s\n", widths[0] + widths[1] * 3 / 4, "out-of-place",
-			       widths[2] - 2, "in-place")
-			 : "";
+	EACH(column, sweep->columns) {
+		const int width = width_of(column) + 1;
+
+		if (is_in_place(column))
+			in_place += width;
+		else if (tag_find(sweep->columns, fmt(SWEEP_IN_PLACE "%s", column->key)))
+			apart += width;
+		else
+			shared += width;
+	}
+	if (!in_place)
+		return "";
+	return fmt("#%*s%*s\n", shared + apart * 3 / 4, "out-of-place", in_place - 2, "in-place");
 }
 
 const char *table_head(const struct result *result)

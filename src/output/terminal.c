@@ -56,8 +56,8 @@ void print_wrapped(FILE *out, const char *text, size_t column, size_t width)
 			fprintf(out, "\n%*s", (int)column, "");
 			at = column;
 		}
+		fprintf(out, "%s%s", at > column ? " " : "", *word);
 		at += (at > column) + text_width(*word);
-		fprintf(out, "%s%s", at > column + text_width(*word) ? " " : "", *word);
 	}
 	fputc('\n', out);
 }

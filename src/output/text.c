@@ -22,7 +22,7 @@ struct page {
 	size_t check_width, subject_width;
 };
 
-static void print_status(const struct page *page, enum status status, size_t width)
+static void print_status(const struct page *page, enum status status)
 {
 	static const char *const words[STATUS_COUNT] = { "skip", "pass", "WARN", "ERROR", "FAIL" };
 	static const char *const colours[STATUS_COUNT] = { "2", "32", "1;33", "1;35", "1;31" };
@@ -31,13 +31,12 @@ static void print_status(const struct page *page, enum status status, size_t wid
 		fprintf(page->out, "\033[%sm%s\033[0m", colours[status], words[status]);
 	else
 		fputs(words[status], page->out);
-	print_padded(page->out, "",
-		     width > text_width(words[status]) ? width - text_width(words[status]) : 0);
+	print_padded(page->out, "", STATUS_WIDTH - text_width(words[status]));
 }
 
 static void print_head(const struct page *page, const struct fold *fold)
 {
-	print_status(page, fold->first->status, STATUS_WIDTH);
+	print_status(page, fold->first->status);
 	print_padded(page->out, printable(fold->first->check), page->check_width + 2);
 }
 
@@ -136,7 +135,7 @@ static void print_summary(const struct page *page, const struct report *report)
 	enum status verdict = report_status(report);
 
 	fputc('\n', page->out);
-	print_status(page, verdict, STATUS_WIDTH);
+	print_status(page, verdict);
 	fprintf(page->out, "%s: %s in %s%s\n", printable(report->host), report_tally(report),
 		format_value(round(report->duration * 100) / 100, "s"),
 		verdict == STATUS_SKIP ? "; nothing was examined"

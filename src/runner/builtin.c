@@ -61,12 +61,11 @@ static void time_out(struct supervision *supervision)
 	struct run *run = supervision->run;
 	const char *subject = supervision->subject ? supervision->subject : WHOLE_NODE;
 	bool is_file = supervision->subject && !supervision->key;
+	const char *hint = supervision->key ? " (reading its attributes)" : "";
 	struct result result =
 		result_new(is_file ? STATUS_ERROR : STATUS_FAIL, subject, "no answer within %s%s",
 			   format_value(run->entry->timeout, "s"),
-			   is_file            ? ": is its file system hanging?"
-			   : supervision->key ? " (reading its attributes)"
-					      : "");
+			   is_file ? ": is its file system hanging?" : hint);
 
 	result_remedy(&result, CAUSE_NODE, ACTION_REBOOT,
 		      "read the kernel log, then reboot: a driver is not answering");

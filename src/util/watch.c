@@ -72,12 +72,13 @@ const char *watch_signal(void)
 	while (read(signals, &info, sizeof(info)) == sizeof(info))
 		if (info.ssi_signo != SIGCHLD)
 			caught = (int)info.ssi_signo;
+	if (!caught)
+		return NULL;
 	if (caught == PREEMPT_SIGNAL)
 		return preempt_cause;
-	return !caught             ? NULL
-	       : caught == SIGINT  ? "SIGINT"
-	       : caught == SIGTERM ? "SIGTERM"
-				   : "SIGHUP";
+	if (caught == SIGINT)
+		return "SIGINT";
+	return caught == SIGTERM ? "SIGTERM" : "SIGHUP";
 }
 
 bool watch_interrupted(void)
