@@ -1,6 +1,5 @@
 """Commands, help and bad usage."""
 import json
-import re
 
 from lib.harness import SOURCE
 from lib.subjects import SubjectCase

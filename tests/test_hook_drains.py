@@ -1,6 +1,5 @@
 """Whose drain it is, when it is lifted, and how many there may be, against a real controller."""
-import json
-
+from lib.harness import edit_record
 from lib.hooked import HookCase
 from lib.running import printing, wait_for
 
@@ -13,11 +12,8 @@ class DrainCase(HookCase):
         self.check()
         self.repair()
 
-    def edit_record(self, change):
-        path = self.tmp / "state.node1/drain.node1.json"
-        saved = json.loads(path.read_text())
-        change(saved["record"])
-        path.write_text(json.dumps(saved))
+    def edit_ledger(self, change):
+        edit_record(self.tmp / "state.node1/drain.node1.json", change)
 
 
 class Ownership(DrainCase):
@@ -145,7 +141,7 @@ class Resuming(DrainCase):
             self.drain_and_repair()
             self.check()
             self.assert_drained()
-            self.edit_record(lambda record: record.update(resumes=[time - 8 * 86400 for time in record["resumes"]]))
+            self.edit_ledger(lambda record: record.update(resumes=[time - 8 * 86400 for time in record["resumes"]]))
 
     def test_neither_a_dry_run_nor_a_site_that_turned_it_off_resumes(self):
         self.hooked()

@@ -100,11 +100,7 @@ class Schema(MachineCase):
                   for words in (["judge", saved, saved], ["bench", "all_reduce", "-b", "1K", "-e", "4K"],
                                 ["cluster", "--level", "passive"], ["fabric"])]
         self.assertEqual([run.stderr for run in others if not run.results], [])
-        self.assertEqual(self.flaws(schema, node, *others), "")
+        strict = self.file("schema.json", json.dumps(schema))
+        self.assertEqual(self.schema_errors([run.report for run in (node, *others)], strict), "")
         del node.select(status="warn")[0]["cause"]
-        self.assertIn("'cause' is a required property", self.flaws(schema, node))
-
-    def flaws(self, schema, *runs):
-        files = [word for number, run in enumerate(runs) for word in ("-i", self.file(f"{number}.json", json.dumps(run.report)))]
-        return self.execute(["/usr/bin/python3", "-W", "ignore", "-m", "jsonschema", "-F", "{error.json_path}: {error.message}\n",
-                             *files, self.file("schema.json", json.dumps(schema))]).stderr
+        self.assertIn("'cause' is a required property", self.schema_errors([node.report], strict))

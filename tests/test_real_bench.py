@@ -2,15 +2,14 @@
 import os
 import unittest
 
-from lib.harness import BUILD, FABCHECK, Case, built_with
+from lib.harness import BUILD, FABCHECK, RealCase, built_with
 
 
 @unittest.skipUnless(os.path.exists("/dev/nvidiactl") and built_with("nccl"), "needs a real GPU")
-class RealBench(Case):
+class RealBench(RealCase):
     def matrix(self, program, ranks, *arguments, **variables):
         words = self.command("collectives", "--gpus", ",".join("0" * ranks), "-n", 1, "-w", 0, *arguments)
-        return self.execute([program, "bench", *words[2:]],
-                            {"LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", ""), **variables})
+        return self.execute([program, "bench", *words[2:]], variables)
 
     def wrong(self, run):
         """Out of place, in each sweep. Older cards skip the sums of fp8."""

@@ -6,7 +6,7 @@ import time
 import unittest
 from pathlib import Path
 
-from lib.harness import Case, Run, built_with, metrics
+from lib.harness import RealCase, Run, built_with, metrics
 
 # A machine with a healthy card may well have two copies of NCCL, or a full disk.
 NOT_THE_MACHINE = ("--skip", "host,stack")
@@ -32,10 +32,7 @@ def has_socket_threads(pid):
 
 
 @unittest.skipUnless(os.path.exists("/dev/nvidiactl") and built_with("nccl"), "needs a real GPU")
-class RealGpu(Case):
-    def environment(self, extra=None):
-        return super().environment({"LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", ""), **(extra or {})})
-
+class RealGpu(RealCase):
     def test_healthy_card_passes_without_configuration(self):
         run = self.fabcheck("--gpus", "0", *NOT_THE_MACHINE)
         self.assert_trouble(run, 0)

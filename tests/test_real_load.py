@@ -4,7 +4,7 @@ import subprocess
 import sys
 import unittest
 
-from lib.harness import BUILD, Case, built_with, metrics
+from lib.harness import BUILD, RealCase, built_with, metrics
 
 LOADS = ("--gpus", "0", "--only", "memory,compute,copy")
 OTHER_JOB = """
@@ -16,10 +16,7 @@ sys.stdin.read()
 
 
 @unittest.skipUnless(os.path.exists("/dev/nvidiactl") and built_with("cublas"), "needs a real GPU")
-class RealLoad(Case):
-    def environment(self, extra=None):
-        return super().environment({"LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", ""), **(extra or {})})
-
+class RealLoad(RealCase):
     def planted(self, fault, check):
         """The one failure of the test build."""
         run = self.execute([BUILD / "tests/planted/fabcheck", *self.command(*LOADS)[1:]], {"FABCHECK_PLANT": fault})

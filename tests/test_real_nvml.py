@@ -6,7 +6,7 @@ import sys
 import unittest
 from pathlib import Path
 
-from lib.harness import FABCHECK, SOURCE, Case, metrics
+from lib.harness import FABCHECK, SOURCE, Case, RealCase, metrics
 
 HEADER = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")) / "include/nvml.h"
 
@@ -25,10 +25,7 @@ time.sleep(120)
 
 
 @unittest.skipUnless(os.path.exists("/dev/nvidiactl"), "needs a real GPU")
-class RealNvml(Case):
-    def environment(self, extra=None):
-        return super().environment({"LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", ""), **(extra or {})})
-
+class RealNvml(RealCase):
     def first_gpu(self, run, check):
         return next(result for result in run.select(check) if result["subject"].startswith("GPU 0 "))
 

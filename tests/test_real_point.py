@@ -2,15 +2,14 @@
 import os
 import unittest
 
-from lib.harness import BUILD, FABCHECK, Case, built_with
+from lib.harness import BUILD, FABCHECK, RealCase, built_with
 
 
 @unittest.skipUnless(os.path.exists("/dev/nvidiactl") and built_with("nccl"), "needs a real GPU")
-class RealPoint(Case):
+class RealPoint(RealCase):
     def bench(self, program, *arguments, **variables):
         words = self.command("copy,copy_nccl,nccl_latency", "--gpus", "0,0", "-n", 5, "-w", 1, *arguments)
-        return self.execute([program, "bench", *words[2:]],
-                            {"LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", ""), **variables})
+        return self.execute([program, "bench", *words[2:]], variables)
 
     def test_all_verify_and_a_large_copy_outlasts_its_issue(self):
         run = self.bench(FABCHECK, "-b", "4K", "-e", "16M", "-f", 4096)

@@ -9,7 +9,7 @@ import random
 import re
 import subprocess
 
-from lib.harness import FABCHECK, SOURCE
+from lib.harness import FABCHECK
 from lib.machine import MachineCase
 from lib.sabotage import RUN_SECONDS, Call, Trial, side_by_side
 from test_pcie import count_errors
@@ -137,11 +137,6 @@ class Sabotage(MachineCase):
             return mode == "fail" and false_passes_after_read(call, run)
         return false_passes_after_function(call, run, self.healthy[call.layer, call.checks])
 
-    def schema_errors(self, runs):
-        files = [word for number, run in enumerate(runs) for word in ("-i", self.file(f"{number}.json", run.stdout))]
-        return self.execute(["/usr/bin/python3", "-W", "ignore", "-m", "jsonschema", *files,
-                             SOURCE / "docs/report.schema.json"], timeout=600).stderr
-
     def test_no_call_brings_a_false_pass_or_holds_the_run_up(self):
         calls = self.find_calls()
         reads = [call for call in calls if call.name.startswith("/")]
@@ -162,4 +157,4 @@ class Sabotage(MachineCase):
             print(f"\nNOTE: made to {mode}: {sum(bool(trial.calls) for trial in trials)} of {len(reads)} reads "
                   f"and {len(functions)} calls to libraries")
         self.assertFalse(flaws, "\n".join(flaws))
-        self.assertEqual(self.schema_errors(runs), "")
+        self.assertEqual(self.schema_errors(run.report for run in runs), "")

@@ -93,3 +93,24 @@ class Case(unittest.TestCase):
     def assert_trouble(self, run, code, *expected):
         """The exit code, and exactly these (check, status, subject) beside passes and skips."""
         self.assertEqual((run.code, run.trouble()), (code, list(expected)), f"\n{run}")
+
+    def schema_errors(self, reports, schema=SOURCE / "docs/report.schema.json"):
+        """What a validator has to say against these reports; "" if nothing."""
+        files = [word for number, report in enumerate(reports)
+                 for word in ("-i", self.file(f"{number}.json", json.dumps(report)))]
+        return self.execute(["/usr/bin/python3", "-W", "ignore", "-m", "jsonschema", "-F",
+                             "{error.json_path}: {error.message}\n", *files, schema], timeout=600).stderr
+
+
+class RealCase(Case):
+    """A test on this machine's GPU, whose libraries may be on the caller's path alone."""
+
+    def environment(self, extra=None):
+        return super().environment({"LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", ""), **(extra or {})})
+
+
+def edit_record(path, change):
+    """Rewrites a record of a state folder, as if time had passed."""
+    saved = json.loads(path.read_text())
+    change(saved["record"])
+    path.write_text(json.dumps(saved))

@@ -1,8 +1,8 @@
 """A node whose plug-ins say what a test tells them to, and the endpoints that hear of it."""
-import json
 import socket
 
 from .endpoint import Endpoint
+from .harness import edit_record
 from .running import RunningCase, printing
 
 HOSTILE = "a \"quoted\" \\ 'word'\nnext <b>&amp;</b> ]]> <!channel> $(touch pwned) `id` \uffff {{ .X }}"
@@ -40,8 +40,4 @@ class MonitoredCase(RunningCase):
         return self.run_plugins("--format", form, *arguments).stdout
 
     def age_state(self, name, change):
-        """Rewrites a record of the state folder, as if time had passed."""
-        path = self.tmp / "state" / f"{name}.json"
-        saved = json.loads(path.read_text())
-        change(saved["record"])
-        path.write_text(json.dumps(saved))
+        edit_record(self.tmp / "state" / f"{name}.json", change)
