@@ -74,12 +74,9 @@ const struct check all_reduce_check = {
 	.level = LEVEL_QUICK,
 	.summary = "NCCL bus bandwidth",
 	.help = "Runs a float sum over the node's GPUs, one process each, with the job's own NCCL "
-		"and "
-		"settings. It is timed as nccl-tests times it, and then every element is verified. "
-		"The "
-		"report names the transport that NCCL chose. With one GPU it proves that NCCL "
-		"loads and "
-		"computes.",
+		"and settings. It is timed as nccl-tests times it, and then every element is "
+		"verified. The report names the transport that NCCL chose. With one GPU it proves "
+		"that NCCL loads and computes.",
 	.needs = "p2p",
 	.timeout = NCCL_TIMEOUT,
 	.run = collective_check_run,

@@ -195,8 +195,8 @@ const struct check counters_check = {
 	.help = "Each metric is a counter's growth within the last `window`, from readings kept in "
 		"the state folder; totals are never judged. A counter that was reset starts anew, "
 		"and one that is stuck at its ceiling warns. Loss and congestion are not the "
-		"node's "
-		"fault. On InfiniBand, the P_Key that NCCL would use must be a full member's.",
+		"node's fault. On InfiniBand, the P_Key that NCCL would use must be a full "
+		"member's.",
 	.needs = "hca",
 	.timeout = 10,
 	.run = run,

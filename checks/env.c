@@ -47,11 +47,9 @@ const struct check env_check = {
 	.summary = "the job's NCCL, UCX and Gloo settings against this node",
 	.help = "Says what NCCL would do here with the job's settings: the socket interface, the "
 		"network, its HCAs and GID, and GPUDirect RDMA. It flags a silent fall-back to "
-		"TCP, "
-		"entries that match nothing or too much, values that NCCL misreads, and misspelt, "
-		"removed and contradictory variables, by the rules of the job's own release. "
-		"Settings "
-		"come from the environment or --env-file, and from nccl.conf.",
+		"TCP, entries that match nothing or too much, values that NCCL misreads, and "
+		"misspelt, removed and contradictory variables, by the rules of the job's own "
+		"release. Settings come from the environment or --env-file, and from nccl.conf.",
 	.needs = "hca gid",
 	.timeout = 10,
 	.prepare = nccl_release_prepare,

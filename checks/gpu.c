@@ -289,9 +289,8 @@ const struct check gpu_check = {
 	.help = "Asks NVML about each GPU on the PCI bus: memory errors and pending repairs, the "
 		"recovery action, hardware slowdown and the power brake, temperature, the power "
 		"limit, MIG, and the processes that hold it. A GPU that is set up unlike the "
-		"others "
-		"is named. What a GPU does not support is no fault; an NVML that hangs is one. "
-		"AMD's GPUs are read through amdgpu's files in sysfs.",
+		"others is named. What a GPU does not support is no fault; an NVML that hangs is "
+		"one. AMD's GPUs are read through amdgpu's files in sysfs.",
 	/* Without persistence mode the driver starts each GPU first, which takes seconds. */
 	.timeout = 60,
 	.prepare = nvml_prepare,

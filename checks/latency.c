@@ -276,10 +276,8 @@ const struct check latency_check = {
 	.level = LEVEL_QUICK,
 	.summary = "ceilings on RDMA, small all_reduce, peer copy and kernel launch",
 	.help = "Times up to a thousand small operations of each kind, one at a time, and reports "
-		"the "
-		"median and the 99th percentile. A figure above its ceiling is measured again, for "
-		"RDMA "
-		"and peer copies also with other partners.",
+		"the median and the 99th percentile. A figure above its ceiling is measured again, "
+		"for RDMA and peer copies also with other partners.",
 	.needs = "hca gid p2p rdma all_reduce",
 	.timeout = 60,
 	.run = run,

@@ -287,11 +287,10 @@ const struct check nvlink_check = {
 	.level = LEVEL_PASSIVE,
 	.summary = "NVLinks up, their errors, fabric registration",
 	.help = "Asks NVML which of each GPU's NVLinks are up, and holds that against the model, "
-		"the "
-		"other GPUs and earlier runs in this boot. Links that are absent by design pass. "
-		"Error counters are judged by their growth since the last run. Where there are "
-		"NVSwitches, each GPU must have registered with the fabric. On AMD's GPUs "
-		"it examines XGMI: the hive, the links and their errors.",
+		"the other GPUs and earlier runs in this boot. Links that are absent by design "
+		"pass. Error counters are judged by their growth since the last run. Where there "
+		"are NVSwitches, each GPU must have registered with the fabric. On AMD's GPUs it "
+		"examines XGMI: the hive, the links and their errors.",
 	.needs = "gpu",
 	.timeout = 60,
 	.prepare = nvml_prepare,

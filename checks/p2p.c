@@ -137,10 +137,8 @@ const struct check p2p_check = {
 	.summary = "bandwidth between each pair of GPUs",
 	.help = "Copies a pattern between every two GPUs that have peer access, in both directions "
 		"and disjoint pairs at once, and verifies what arrives. A slow pair is measured "
-		"again "
-		"alone. A GPU that is bad with most partners gives one failure; a pair whose GPUs "
-		"do "
-		"well with others is named as a pair.",
+		"again alone. A GPU that is bad with most partners gives one failure; a pair whose "
+		"GPUs do well with others is named as a pair.",
 	.timeout = 30,
 	.run = run,
 };

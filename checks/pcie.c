@@ -292,11 +292,9 @@ const struct check pcie_check = {
 	.level = LEVEL_PASSIVE,
 	.summary = "width, speed and errors of every link from each GPU and HCA to the root",
 	.help = "Holds each link against the lesser of what its two ends can do, and counts its "
-		"AER "
-		"errors. A link that several devices share is reported once. An idle GPU slows its "
-		"link, so that speed is left to the check copy. In a virtual machine only the "
-		"cards' "
-		"own links are real, and they are compared with each other.",
+		"AER errors. A link that several devices share is reported once. An idle GPU slows "
+		"its link, so that speed is left to the check copy. In a virtual machine only the "
+		"cards' own links are real, and they are compared with each other.",
 	.timeout = 10,
 	.run = run,
 	.forget = logbooks_forget,

@@ -62,12 +62,10 @@ const struct check stack_check = {
 	.level = LEVEL_PASSIVE,
 	.summary = "driver, CUDA, NCCL, Fabric Manager and firmware versions",
 	.help = "Holds NVIDIA's kernel module against its libraries, and the driver against the "
-		"CUDA "
-		"that NCCL was built for. Lists each libnccl.so.2 on the library path and in the "
-		"Python "
-		"environment, without loading any, and warns if an older one wins. Fabric Manager "
-		"must "
-		"run where there is an NVSwitch, and like parts should have like firmware.",
+		"CUDA that NCCL was built for. Lists each libnccl.so.2 on the library path and in "
+		"the Python environment, without loading any, and warns if an older one wins. "
+		"Fabric Manager must run where there is an NVSwitch, and like parts should have "
+		"like firmware.",
 	.timeout = 60,
 	.run = run,
 };

@@ -146,8 +146,7 @@ const struct check xid_check = {
 	.summary = "Xid, SXid, PCIe, machine check and HCA errors in the kernel log",
 	.help = "Reads this boot's kernel log, or all of --kernel-log, and gives each device one "
 		"verdict from a catalogue that follows NVIDIA's. A job's own Xids are only noted. "
-		"A "
-		"failure is remembered when the log no longer has it, until the driver reports "
+		"A failure is remembered when the log no longer has it, until the driver reports "
 		"recovery, the node reboots, or fabcheck clear is run. One that a reset cures also "
 		"lapses after `window`.",
 	.timeout = 10,

@@ -102,8 +102,7 @@ static bool set_loners_aside(struct mesh *mesh)
 	return names.count < mesh->ends.count;
 }
 
-/* A pair without peer access is broken behind NVSwitches. Elsewhere the pass says what it covers.
- */
+/* No peer access is a fault behind NVSwitches. Elsewhere the pass says what it covers. */
 static void account_for_gaps(struct mesh *mesh, size_t end)
 {
 	size_t others = mesh->ends.count - 1;

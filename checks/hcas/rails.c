@@ -5,8 +5,7 @@ static const char *unblocking(const struct port *port)
 {
 	if (hca_is_offloaded(port->hca))
 		return "check that the switch has the right VLAN and passes UDP port 4791, and "
-		       "that "
-		       "net.ipv4.conf.all.arp_ignore is 1";
+		       "that net.ipv4.conf.all.arp_ignore is 1";
 	return fmt("let UDP port 4791 through the firewall on %s, and check its switch port's VLAN",
 		   port->netdev.name ? port->netdev.name : port->name);
 }

@@ -1,5 +1,7 @@
-/* A command is one file that defines a `struct command` named after it, and one line in
- * Makefile.am. */
+/*
+ * A command is one file that defines a `struct command` named after it, and one line in
+ * Makefile.am.
+ */
 #pragma once
 
 #include "cli/options.h"

@@ -1,5 +1,4 @@
-/* What the commands that run across nodes share: their options, and a process's part in the team.
- */
+/* The options of the commands that run across nodes, and a process's part in the team. */
 #pragma once
 
 #include "cli/commands.h"

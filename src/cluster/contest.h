@@ -14,8 +14,10 @@ struct contender {
 	const char *leaf; /* its switch, where that is not its node's */
 	bool is_out;      /* its own worker failed, and that has been reported */
 
-	/* Set by contests_run(). The figure is the lowest that blames it, else its best; NAN if it
-	 * has none. */
+	/*
+	 * Set by contests_run(). The figure is the lowest that blames it, else its best; NAN if it
+	 * has none.
+	 */
 	bool has_failed;
 	double figure;
 };
@@ -25,8 +27,7 @@ struct leg {
 	struct contender *from, *to;
 	const struct leg *outward; /* on the way back, the leg just before */
 
-	/* The outcome: metrics, of which the first is compared among legs, or a fault, or neither.
-	 */
+	/* The outcome: metrics, of which legs compare the first; or a fault; or neither. */
 	struct metrics metrics;
 	struct fault fault;
 };
@@ -41,8 +42,10 @@ struct contest_rules {
 	const char *relative; /* the metric for a figure as a percentage of the typical one */
 	bool lower_is_better;
 	bool is_symmetric; /* one measurement serves both ways */
-	/* As search_new() takes it: for steady figures, and for those that depend on the CPUs'
-	 * load. */
+	/*
+	 * As search_new() takes it: for steady figures, and for those that depend on the CPUs'
+	 * load.
+	 */
 	double floor, noisy_floor;
 	struct remedy remedy; /* for a contender that is to blame */
 };
@@ -75,8 +78,7 @@ void contests_run(struct fleet *fleet, struct contests contests);
 /* For `measure`: adds a metric. Legs that share their `conditions` are judged faster. */
 void leg_add(const struct fleet *fleet, struct leg *leg, const char *name, double value,
 	     double nominal, struct tags conditions);
-/* For `measure`: takes a worker's fault as the leg's or, if it is the contender's own, reports it.
- */
+/* For `measure`: takes a worker's fault as the leg's, or reports the contender's own. */
 void leg_note(struct fleet *fleet, struct leg *leg, struct contender *contender,
 	      const struct fault *fault);
 /* Whether nothing has gone wrong with it so far. */

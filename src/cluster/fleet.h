@@ -121,8 +121,7 @@ void fleet_order(struct fleet *fleet, struct fleet_node *node, json_t *order);
 /* Waits for the answer to each order. `take` borrows it. */
 void fleet_await(struct fleet *fleet,
 		 void (*take)(struct fleet *fleet, struct fleet_node *node, json_t *answer));
-/* If all other nodes were lost in one way, rank 0 is as likely to be cut off: blames none of them.
- */
+/* If all others were lost in one way, rank 0 is as likely to be cut off: blames none. */
 void fleet_excuse_common_loss(struct fleet *fleet);
 
 /* In roster.c. */

@@ -1,5 +1,7 @@
-/* all_reduce across nodes: pairs find the slow node, and groups and the whole what only scale
- * shows. */
+/*
+ * all_reduce across nodes: pairs find the slow node, and groups and the whole what only scale
+ * shows.
+ */
 #include <math.h>
 
 #include "cluster/paths.h"

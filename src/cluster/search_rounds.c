@@ -58,8 +58,7 @@ static bool uplinks_are_sound(const struct end *end)
 	return !end->leaf || (!uplinks_in_doubt(end) && !is_blamed(end->leaf->parts));
 }
 
-/* Pairs a free end with the pool's first free one that it has not met, and that is not on `avoid`.
- */
+/* Pairs a free end with the pool's first free one that it has not met and is not on `avoid`. */
 static void pair_from(struct round *round, size_t index, struct pool *pool,
 		      const struct leaf *avoid)
 {

@@ -73,8 +73,7 @@ struct route {
 
 /* Brings the typical merit, each record's badness and each part up to date. */
 void search_assess(struct search *search);
-/* Whether a trial is bad, and still counts: its ends are there, and no repeat has made up for it.
- */
+/* Whether a trial is bad and still counts: its ends are there, and no repeat made up for it. */
 bool search_is_bad(const struct search *search, const struct record *record);
 /* Whether it is also no blamed part's doing, and more than noise. */
 bool search_is_open(const struct search *search, const struct record *record);

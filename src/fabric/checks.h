@@ -1,5 +1,7 @@
-/* What `fabcheck fabric` looks for. Each check is one file, and adds results without a check's
- * name. */
+/*
+ * What `fabcheck fabric` looks for. Each check is one file, and adds results without a check's
+ * name.
+ */
 #pragma once
 
 #include "fabric/subnet.h"

@@ -70,8 +70,7 @@ struct ib_nodes {
 
 struct ib_host {
 	const char *name;
-	/* Hosts of one kind should be built alike. Those for storage or management have their own.
-	 */
+	/* Hosts of one kind should be alike. Those for storage or management have their own. */
 	const char *kind;
 	struct ib_ports ports; /* cabled to a switch, in the order of their labels */
 	bool is_reported;      /* by the comparison */

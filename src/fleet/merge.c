@@ -72,8 +72,7 @@ static void cover(const struct coverage *coverage, const struct report *report)
 	}
 }
 
-/* Later runs were cut short or had other devices. A part that can pass needs a verdict of its own.
- */
+/* Later runs were cut short or had other devices. A part that can pass needs its own verdict. */
 static bool is_open_failure(const struct coverage *coverage, const struct report *report,
 			    const struct result *result)
 {

@@ -14,8 +14,7 @@ static const double health_check_limit = 60;
 static const double default_message_timeout = 10;
 /* What is left of Slurm's limit, for starting and ending. */
 static const double limit_share = 0.95;
-/* What the controller and the endpoints get of the whole, at most; the endpoints a quarter of it.
- */
+/* The most that the controller and the endpoints get; the endpoints a quarter of it. */
 static const double reserve_share = 0.35;
 static const double reserve_seconds = 12;
 

@@ -72,8 +72,7 @@ long long job_integer(const struct job *job, const char *name, long long otherwi
 /* "NCCL_IB_GID_INDEX=3", with its file and line if it has them. */
 const char *variable_text(const struct variable *variable);
 
-/* Gives this process the settings of an environment file in place of its own, but no search path.
- */
+/* Gives this process an environment file's settings in place of its own, but no search path. */
 void job_export(const struct job *job);
 /* The folders that an environment file adds to the library path. Root takes none. */
 struct strings job_library_folders(const struct job *job);

@@ -19,8 +19,7 @@ static char *back_over(const char *text, char *end, const char *characters)
 	return end;
 }
 
-/* "[1,3]<stdout>:", after a time if asked for. One stands before each write, so also within a row.
- */
+/* "[1,3]<stdout>:", perhaps after a time. One stands before each write, so also within a row. */
 static void remove_tags(char *text, struct line *line)
 {
 	static const size_t stamp = sizeof("Thu Jan  1 00:00:00 1970") - 1;

@@ -62,8 +62,7 @@ static bool fits_columns(const struct collective *collective, const struct nccl_
 
 	if ((key->root >= 0) != (collective->root_sends || collective->root_receives))
 		return false;
-	/* Since it has a root's column, sendrecv prints "sum". Before, only alltoall had a blank.
-	 */
+	/* With a root's column, sendrecv prints "sum". Before, only alltoall had a blank. */
 	if (collective->id == COLLECTIVE_sendrecv && !isnan(key->root))
 		return true;
 	if (is_old && !has_redop && layout->has_redop != (collective->splits && collective->joins))

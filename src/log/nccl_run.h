@@ -64,8 +64,7 @@ struct nccl_run {
 	char program[RUN_NAME_BYTES], version[RUN_NAME_BYTES], model[RUN_NAME_BYTES];
 	unsigned int hinted; /* collectives, as in naming.h */
 
-	/* All hosts; and the hosts and cards of the first rank's group, which are its conditions.
-	 */
+	/* All hosts; and the hosts and cards of the first rank's group, its conditions. */
 	json_t *hosts, *group_hosts, *cards;
 	long next_rank, group;
 	double ranks, nodes; /* 0 if unknown. `nodes` is for a file that names no host */

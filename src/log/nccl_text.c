@@ -136,8 +136,7 @@ static struct nccl_run *run_on(struct reader *reader, const struct line *line, c
 	if (run)
 		return run;
 	run = run_likeliest(reader, TOOL_NCCL_TESTS, line->label);
-	/* The ranks meet before rank 0 lists them. One whose label is its host may be on its own.
-	 */
+	/* Ranks meet before rank 0 lists them. One labelled by its host may be on its own. */
 	if (run && run->stage && run->stage < STAGE_DEVICES && !*run->run.label)
 		return run;
 	/* Where its label is only the message's first word, the next header has none. */

@@ -67,8 +67,7 @@ bool rccl_read_line(struct reader *reader, const struct line *line)
 	static const char *const layouts[] = {
 		"numCycle name gpus size type redop inPlace time algBw busBw wrong",
 		"numCycle name nodes ranks ranksPerNode gpusPerRank size type redop inPlace time "
-		"algBw "
-		"busBw wrong",
+		"algBw busBw wrong",
 	};
 	struct strings fields;
 

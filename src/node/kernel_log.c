@@ -175,8 +175,7 @@ bool kernel_log_vet(const char *path, struct error *error)
 	       error_set(error, "--kernel-log %s: %s", path, foreign_form(start, (size_t)got));
 }
 
-/* A worker has closed the descriptors that it inherited, so a pipe is reached through its parent.
- */
+/* A worker has closed its inherited descriptors, so a pipe is reached through its parent. */
 static const char *reachable(const char *path)
 {
 	if (same(path, "/dev/stdin"))

@@ -5,8 +5,7 @@
 
 struct shared_object {
 	const char *path; /* without links */
-	/* The first of its constant strings that is `label` and a digit, less the label; or NULL.
-	 */
+	/* Its first constant string that is `label` and a digit, less the label; or NULL. */
 	const char *mark;
 };
 

@@ -10,8 +10,7 @@ struct format {
 	const char *name;
 	const char *extensions; /* of the files that --output gives it, separated by spaces */
 	void (*write)(FILE *out, const struct report *report, bool in_colour);
-	/* It shows a state, not a run: it is also given the findings that earlier runs left open.
-	 */
+	/* It shows a state, not a run: it also gets the findings that earlier runs left open. */
 	bool shows_standing;
 };
 

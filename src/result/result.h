@@ -139,11 +139,9 @@ struct result {
 	/* Kept where a limit is broken, so that other limits can be applied later. Else NULL. */
 	const struct observation *observed;
 
-	/* Of a check that examines more at a higher level: the one it used. Not part of a report.
-	 */
+	/* Of a check that examines more at higher levels: the one used. Not in a report. */
 	enum level depth;
-	/* It is about the node's failures, and stands as long as any of them. Not part of a report.
-	 */
+	/* It is about the node's failures, and stands as long as any does. Not in a report. */
 	bool is_consequence;
 
 	/* The devices that a failure takes out of the checks that depend on this one. */

@@ -31,8 +31,7 @@ struct catalog {
 
 /* The built-in checks, and the plug-ins in a folder, which need not exist unless `required`. */
 bool catalog_load(struct catalog *catalog, const char *folder, bool required, struct error *error);
-/* For a check that ran elsewhere: unless it is known here, takes it as a plug-in that never runs.
- */
+/* Takes a check that ran elsewhere, and is not known here, as a plug-in that never runs. */
 void catalog_adopt(struct catalog *catalog, const char *name);
 struct schemas catalog_schemas(const struct catalog *catalog);
 /* Applies the checks' sections, and puts the entries in the order in which they run. */

@@ -83,8 +83,7 @@ static enum status worst_so_far(const struct run *run)
 	return worst;
 }
 
-/* Its results explain an exit code of Nagios' kind if they are as grave; nothing explains another.
- */
+/* Its results explain an exit code of Nagios' kind if they are as grave, but no other code. */
 static bool results_explain(const struct run *run, int code)
 {
 	return code == 0 ||

@@ -168,8 +168,7 @@ static void serve_connection(int fd)
 		put(fd, &word, sizeof(word));
 }
 
-/* What went wrong is for the sender to say. Whoever else connects, such as a scanner, is ignored.
- */
+/* The sender says what went wrong. Whoever else connects, such as a scanner, is ignored. */
 static void serve(void)
 {
 	const double deadline = now() + stall_seconds;

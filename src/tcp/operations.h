@@ -1,5 +1,4 @@
-/* The operations on an IP interface. Every request has its "address" and the "interface" by name.
- */
+/* The operations on an IP interface. Every request has its "address" and "interface" name. */
 #pragma once
 
 #include "util/operation.h"

@@ -190,8 +190,7 @@ void judge_result(const struct thresholds *thresholds, const struct schema *sche
 			     &error);
 		note_breach(&worst, metric, schema_metric(schema, metric->name));
 	}
-	/* A saved pass has no remedy, and without one a limit that it breaks later blames the node.
-	 */
+	/* A saved pass has no remedy, and without one a limit broken later blames the node. */
 	if (!result->observed && (worst.metric || error.text ||
 				  (result->metrics.count && !result_is_finding(result) &&
 				   result->remedy.cause != CAUSE_NODE))) {
@@ -216,8 +215,7 @@ void judge_again(const struct thresholds *thresholds, const struct schema *schem
 
 	if (!result->metrics.count)
 		return;
-	/* Another program's report has no observation: there, a broken limit explains the status.
-	 */
+	/* Another program's report has no observation: a broken limit explains its status. */
 	EACH(metric, result->metrics)
 		if (result_is_finding(result) && metric_status(metric, &bound) == result->status)
 			before = (struct observation){ STATUS_PASS, "", result->remedy };

@@ -127,8 +127,7 @@ static void write_band(FILE *out, const struct heat_map *map, size_t first, doub
 
 	fprintf(out,
 		"<svg class=\"band\" width=\"%d\" height=\"%zu\" viewBox=\"0 0 %d %zu\" "
-		"role=\"img\" "
-		"aria-label=\"from %s on\">",
+		"role=\"img\" aria-label=\"from %s on\">",
 		width, height, width, height, markup_escape(map->rows.at[first]));
 	for (size_t column = 0; column < map->columns.count; column++)
 		fprintf(out,

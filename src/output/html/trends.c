@@ -64,9 +64,8 @@ static void write_line(FILE *out, const struct trend *trend)
 	}
 	fprintf(out,
 		"<svg width=\"%d\" height=\"%d\" viewBox=\"0 0 %d %d\" role=\"img\" "
-		"aria-label=\"%zu "
-		"readings\"><polyline fill=\"none\" stroke=\"#0072b2\" stroke-width=\"1.5\" "
-		"points=\"",
+		"aria-label=\"%zu readings\"><polyline fill=\"none\" stroke=\"#0072b2\" "
+		"stroke-width=\"1.5\" points=\"",
 		WIDTH, HEIGHT, WIDTH, HEIGHT, past.count + 1);
 	for (size_t i = 0; i <= past.count; i++) {
 		const double value = i < past.count ? past.at[i].value : trend->metric->value;
