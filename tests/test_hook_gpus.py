@@ -145,7 +145,7 @@ class IdleNodes(GpuCase):
         health = self.start_check()
         test = self.pid_in("health")
         own = self.start(self.plugin_command(*state, thresholds=LOAD), {"NAME": "own", "SLURM_JOB_ID": "7"})
-        nightly = self.start(self.plugin_command(*state, thresholds=LOAD))
+        nightly = self.start(self.plugin_command(*state, "--quiet", "--output", self.tmp / "a.prom", thresholds=LOAD))
         wait_for(lambda: re.search(rf"POSIX +ADVISORY +READ +{nightly.pid} ", Path("/proc/locks").read_text()),
                  "the nightly run to wait for its turn")
 
@@ -153,7 +153,10 @@ class IdleNodes(GpuCase):
         self.assertFalse(is_alive(test))
         self.assertIn("pre-empted 2 running tests", self.logged("prolog"))
         self.assertEqual(self.finish(health).one("load", "skip")["message"], "cut short by a job that is starting")
-        self.assertEqual(self.finish(nightly).code, 3)
+        ended = self.finish(nightly)
+        self.assertEqual((ended.code, ended.stdout), (3, ""))
+        self.assertRegex((self.tmp / "a.prom").read_text(), r"fabcheck_status\{.*} -1\n")
+        self.assertNotIn("fabcheck_finding_info{", (self.tmp / "a.prom").read_text())
         self.assertTrue(is_alive(self.pid_in("own")))
         os.kill(own.pid, signal.SIGTERM)
         self.finish(own)

@@ -4,7 +4,6 @@
 
 #include "slurm/journal.h"
 #include "util/clock.h"
-#include "util/watch.h"
 
 static const double vacancy_poll_seconds = 0.25;
 
@@ -141,7 +140,7 @@ bool measure(const struct plan *plan, struct report *report, double deadline)
 	runner_run(&timed, report);
 	/* Giving way to a job is routine, and no cause for an alert. */
 	EACH(result, report->results)
-		if (result->status == STATUS_ERROR && ends_with(result->message, preempt_cause))
+		if (result->gave_way)
 			result->status = STATUS_SKIP;
 	return measure_again(plan, report, deadline);
 }

@@ -46,13 +46,16 @@ void run_collect(struct run *run, struct result result)
 bool run_cut_short(struct run *run)
 {
 	const char *signal = watch_signal();
+	struct result result;
 
 	if (!signal && now() < run->deadline)
 		return false;
-	run_collect(run, result_new(STATUS_ERROR, WHOLE_NODE, "cut short by %s",
-				    signal ? signal
-					   : fmt("the run's timeout of %s",
-						 format_value(run->plan->timeout, "s"))));
+	result = result_new(
+		STATUS_ERROR, WHOLE_NODE, "cut short by %s",
+		signal ? signal
+		       : fmt("the run's timeout of %s", format_value(run->plan->timeout, "s")));
+	result.gave_way = signal == preempt_cause;
+	run_collect(run, result);
 	return true;
 }
 

@@ -25,8 +25,11 @@ static void stop_yielding(struct run *run, const struct lock *taken)
 
 static void give_up_turn(struct run *run, const struct lock *taken)
 {
-	run_collect(run, result_new(STATUS_ERROR, taken->key,
-				    "another fabcheck run kept its lock on it"));
+	struct result result =
+		result_new(STATUS_ERROR, taken->key, "another fabcheck run kept its lock on it");
+
+	result.gave_way = watch_signal() == preempt_cause;
+	run_collect(run, result);
 	run->lost_turn = true;
 	locks_drop(&run->locks);
 }

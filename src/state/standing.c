@@ -197,7 +197,7 @@ static struct results findings_of(struct results results, struct results more)
 	struct results findings = { 0 };
 
 	EACH(result, results)
-		if (result->status >= STATUS_WARN)
+		if (result->status >= STATUS_WARN && !result->gave_way)
 			*PUSH(findings) = *result;
 	EACH(result, more)
 		*PUSH(findings) = *result;
