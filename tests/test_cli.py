@@ -1,7 +1,7 @@
 """Commands, help and bad usage."""
 import json
 
-from lib.harness import SOURCE
+from lib.harness import FABCHECK, SOURCE
 from lib.subjects import SubjectCase
 
 
@@ -77,10 +77,34 @@ class BadUsage(SubjectCase):
 
 class ListAndExplain(SubjectCase):
     def test_list_has_the_contracts_order_in_both_formats(self):
-        names = [line.split()[0] for line in self.tool("list").stdout.splitlines()]
+        names = [line.split()[0] for line in self.tool("list", "run").stdout.splitlines()]
         ordered = ["hca", "gid", "gdr", "p2p", "all_reduce", "latency"]
         self.assertEqual([name for name in names if name in ordered], ordered)
         self.assertEqual([check["name"] for check in json.loads(self.tool("list", "--format=json").stdout)], names)
+
+    def test_the_subnets_checks_are_listed_last_and_known_to_other_commands(self):
+        subnet = [check["name"] for check in json.loads(self.tool("list", "fabric", "--format=json").stdout)]
+        self.assertEqual([line.split()[:2] for line in self.tool("list").stdout.splitlines()[-6:]],
+                         [[name, "fabric"] for name in subnet])
+        self.assert_refused(self.tool("list", "gid"), "run or fabric")
+        self.assert_refused(self.tool("run", "--only", "ib_links"), "use fabcheck fabric")
+        self.assertEqual(self.tool("clear", "ib_errors", "slurm", "cluster", "--state-dir", "state").code, 0)
+
+    def test_a_shipped_files_short_name_suggests_that_file(self):
+        for model in "h100", "b200":
+            self.assert_refused(self.tool("list", "--thresholds", model), f"did you mean '{model}-sxm'?")
+
+    def test_a_host_that_slurm_does_not_have_is_a_warning(self):
+        env = {"SLURM_CONF": str(self.file("slurm.conf", "NodeName=gpu[001-064] NodeHostname=dgx[01-64]\n"))}
+
+        def complaint(header):
+            run = self.execute([FABCHECK, "list", "--thresholds", self.file("a.ini", f"[{header}]\nrate.min = 1 Gb/s")], env)
+            self.assertEqual(run.code, 0)
+            return run.stderr
+
+        self.assertEqual([complaint(header) for header in ("hca host=gpu017,gpu0*,dgx[01-08]", "ib_links host=login*")], ["", ""])
+        self.assertIn("a.ini:2: host=gpu[1-64] matches no node in slurm.conf\n", complaint("hca host=gpu[1-64]"))
+        self.assertIn("host=gup1 matches no node in slurm.conf; nor do 1 more", complaint("hca host=gpu001,gup1,gup2"))
 
     def test_every_check_is_explained(self):
         for check in json.loads(self.tool("list", "--format=json").stdout):
@@ -103,5 +127,5 @@ class ListAndExplain(SubjectCase):
     def test_a_plugin_is_listed_at_its_level_and_explained(self):
         self.plugin({"status": "pass"})
         site = ["--checks-dir", "checks", "--thresholds", self.file("a.ini", "[probe]\nlevel = Deep")]
-        self.assertRegex(self.tool("list", *site).stdout.splitlines()[-1], r"^probe +deep ")
+        self.assertRegex(self.tool("list", "run", *site).stdout.splitlines()[-1], r"^probe +deep ")
         self.assertIn("Level deep", self.tool("explain", "probe", *site).stdout)

@@ -71,6 +71,9 @@ class Manual(Case):
         for command in COMMANDS:
             self.assertEqual(self.completions(command, "--"), OPTIONS[command])
         self.assertEqual(self.completions("run", "--only", "hca,gi"), {"hca,gid"})
+        self.assertEqual((self.completions("fabric", "--only", "ib_l"), self.completions("run", "--only", "ib_")), ({"ib_links"}, set()))
+        self.assertEqual(self.completions("explain", "ib_i"), {"ib_ids"})
+        self.assertEqual(self.completions("bench", "co"), {"collectives", "copy", "copy_nccl"})
         self.assertEqual(self.completions("run", "--output", "rep"), set())
         for option in "--format", "--level":
             known = re.findall(r"\b\w+\b", re.split("there are|expected|, not", self.fabcheck(option, "x").stderr)[1])

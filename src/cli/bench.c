@@ -166,8 +166,8 @@ static bool choose_named(struct chosen *chosen, const char *name, struct error *
 			is_known = true;
 		}
 	}
-	return is_known || error_set(error, "unknown benchmark '%s'; %s", excerpt(name, 40),
-				     suggest(name, known));
+	return is_known || error_set(error, "unknown benchmark '%s' (--help lists them); %s",
+				     excerpt(name, 40), suggest(name, known));
 }
 
 static unsigned int wants_of(struct chosen chosen)

@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "fabric/judge.h"
 #include "node/system.h"
 #include "state/memory.h"
 
@@ -7,7 +8,8 @@ static bool is_builtin(const char *name)
 	for (const struct check *const *check = builtin_checks; *check; check++)
 		if (same((*check)->schema.name, name))
 			return true;
-	return false;
+	/* These are in reports too, and can have standing findings. */
+	return fabric_has(name) || same(name, FLEET_NAME) || same(name, "slurm");
 }
 
 /* The site's files are read only for a plug-in's name: a mistake in them need not stop a repair. */

@@ -78,6 +78,7 @@ static enum exit_code lead(const struct options *options, struct fleet *fleet, d
 	report.host = FLEET_NAME;
 	fleet->report = &report;
 	qualify(fleet, qualification);
+	site_warn_of_unknown_hosts(&fleet->plan->thresholds, &report);
 	if (own.hosts_dir)
 		has_lists = hostfiles_write(own.hosts_dir, qualification->hosts, error);
 	if (!has_lists)

@@ -35,6 +35,9 @@ bool site_plan(const struct options *options, struct plan *plan, struct error *e
 /* Where state is kept; NULL if there is no such place. */
 const char *site_state_folder(const struct options *options);
 
+/* In site_hosts.c. The hosts are those of slurm.conf and of a report on many, which may be NULL. */
+void site_warn_of_unknown_hosts(const struct thresholds *thresholds, const struct report *report);
+
 /* In deliver.c. */
 
 /* A report with no results yet. From here on, no trouble with an output ends the program. */

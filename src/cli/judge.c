@@ -84,6 +84,8 @@ static enum exit_code deliver(const struct options *options, const struct plan *
 	reports_merge(reports, &fleet);
 	EACH(result, overall)
 		*PUSH(fleet.results) = *result;
+	if (options->thresholds.count)
+		site_warn_of_unknown_hosts(&plan->thresholds, &fleet);
 	fleet.duration = now() - start;
 	code = report_deliver(options, &fleet, INFINITY);
 	json_decref(fleet.inventory);

@@ -53,7 +53,8 @@ static enum exit_code perform(const struct command *command, char **words, struc
 		error_set(error, "%s does not take '%s'; see fabcheck %s --help", command->name,
 			  excerpt(options->arguments.at[most], 40), command->name);
 	else
-		error_set(error, "usage: fabcheck %s %s", command->name, command->argument);
+		error_set(error, "usage: fabcheck %s %s; see fabcheck %s --help", command->name,
+			  command->argument, command->name);
 	return EXIT_USAGE;
 }
 

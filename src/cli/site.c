@@ -91,9 +91,14 @@ bool site_load(const struct options *options, struct plan *plan, struct error *e
 		return false;
 	EACH(name, plan->foreign_checks)
 		catalog_adopt(&plan->catalog, *name);
-	EACH(check, options->named_checks)
-		if (!catalog_find(&plan->catalog, check->name, error))
-			return refuse_reference(check, "unknown check", error);
+	EACH(check, options->named_checks) {
+		if (catalog_find(&plan->catalog, check->name, error))
+			continue;
+		if (fabric_has(check->name))
+			error_set(error, "%s examines the subnet: use fabcheck fabric",
+				  check->name);
+		return refuse_reference(check, "unknown check", error);
+	}
 
 	thresholds->schemas = catalog_schemas(&plan->catalog);
 	EACH(schema, subnet_checks)

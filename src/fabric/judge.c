@@ -24,6 +24,14 @@ struct schemas fabric_schemas(void)
 	return all;
 }
 
+bool fabric_has(const char *name)
+{
+	for (size_t i = 0; i < COUNT(checks); i++)
+		if (same_nocase(checks[i].schema->name, name))
+			return true;
+	return false;
+}
+
 const char *fabric_summary(const struct schema *check)
 {
 	for (size_t i = 0; i < COUNT(checks); i++)

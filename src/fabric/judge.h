@@ -4,6 +4,7 @@
 #include "threshold/thresholds.h"
 
 struct schemas fabric_schemas(void);
+bool fabric_has(const char *name);
 /* What one of them looks for, in a line. */
 const char *fabric_summary(const struct schema *check);
 /* Adds a check's results to `judged`. Those that blame no host or switch get `host`. */

@@ -308,6 +308,9 @@ const char *suggest(const char *word, struct strings known)
 	EACH(candidate, known) {
 		size_t distance = edit_distance(lower, lowered(*candidate));
 
+		/* b200 is short for b200-sxm, and no slip for gb200. */
+		if (starts_with(lowered(*candidate), fmt("%s-", lower)))
+			distance = 0;
 		/* Letter case only breaks a tie, which matters between Gb/s and GB/s. */
 		if (distance < least ||
 		    (nearest && distance == least &&
