@@ -110,6 +110,10 @@ class Sockets(SettingsCase):
         give_interfaces(self.node, "lo 127.0.0.1/8")
         self.assert_healthy(self.job())
 
+    def test_loopback_is_never_recommended(self):
+        give_interfaces(self.node, "lo 127.0.0.1/8", "lo ::1/128")
+        self.assertNotIn("==lo", self.job(NCCL_SOCKET_IFNAME="eth9").stdout)
+
     def test_plain_copy_of_sysfs_tells_names_but_no_addresses(self):
         self.node = self.gpu_node(2)
         self.assert_skips(self.job(**{IFNAME: "eno9"}), IFNAME, "lacks the interfaces' addresses")

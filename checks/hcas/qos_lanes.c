@@ -115,8 +115,8 @@ void lanes_add(struct scope *scope, const struct port *port, struct lanes *lanes
 			map(scope, &lane);
 		may_read(scope, NULL, NULL);
 		if (lane.qos.problem)
-			report_skip(scope, port->name, "PFC cannot be read on %s: %s", *netdev,
-				    lane.qos.problem);
+			report_skip(scope, port->name, "PFC cannot be read%s: %s",
+				    port->bond ? fmt(" on %s", *netdev) : "", lane.qos.problem);
 		else
 			*PUSH(*lanes) = lane;
 	}

@@ -148,5 +148,7 @@ const char *env_interfaces_text(const struct env_survey *survey)
 
 bool interface_is_loopback(const struct interface *interface)
 {
-	return starts_with(address_text(&interface->subnet.base), "127.");
+	const char *address = address_text(&interface->subnet.base);
+
+	return starts_with(address, "127.") || same(address, "::1");
 }
