@@ -5,7 +5,7 @@ import re
 import subprocess
 
 from lib import sample_fleet
-from lib.harness import FABCHECK
+from lib.harness import FABCHECK, Case
 from lib.monitored import MonitoredCase
 
 # The report allows no script, so a page around it does the measuring.
@@ -76,3 +76,32 @@ class Browser(MonitoredCase):
         for text in "<b>&amp;</b> ]]> <!channel> $(touch pwned)", "<script>alert(1)</script>", "<i>name", "\ufffd":
             self.assertIn(text, page["text"])
         self.assertEqual({"script", "img", "i"} & set(page["tags"]), set())
+
+
+class Wording(Case):
+    def page(self, *results, **report):
+        """What the page says, less its markup."""
+        saved = self.file("a.json", json.dumps({"schema": 1, "started": "2026-01-01T00:00:00Z", "results": results, **report}))
+        run = self.execute([FABCHECK, "judge", saved, "--format", "html"])
+        self.assertEqual(run.stderr, "")
+        return re.sub(r"<[^>]*>", "", run.stdout)
+
+    def result(self, host, subject, status="fail", **more):
+        return {"host": host, "check": "rdma", "subject": subject, "status": status, "message": "slow", **more}
+
+    def test_a_subnet_is_no_set_of_hosts_and_the_machine_that_looked_is_not_named(self):
+        text = self.page(self.result("leaf6", "leaf6"), self.result("admin1", "gpu[1-4]"),
+                         kind="fabric", host="admin1", subnet="the subnet")
+        self.assertIn("Failed on the subnet\n", text)
+        self.assertNotRegex(text, "admin1|leaf6 leaf6")
+
+    def test_a_cluster_has_its_lists_and_is_not_one_of_its_hosts(self):
+        text = self.page(*(self.result(f"n{n}", "node", "pass") for n in (1, 2, 3)), self.result("cluster", "n[2-3]"),
+                         kind="cluster", host="cluster", inventory={"nodes": {}, "good": ["n1"], "undecided": ["n2", "n3"]})
+        self.assertRegex(text, r"(?s)Failed among 3 hosts\n.*1 good: n1\n2 undecided: n\[2-3]\n.*\nn\[2-3]: slow")
+
+    def test_pairs_go_by_short_names_and_like_curves_are_told_apart(self):
+        pair = {"name": "bandwidth", "value": 9, "unit": "GB/s", "conditions": {"from": "GPU 0 (0000:13:00.0)", "to": "GPU 1 (0000:23:00.0)"}}
+        sweep = sample_fleet.sweep("float", 400)["sweep"]
+        text = self.page(self.result("n1", "first", metrics=[pair], sweep=sweep), self.result("n1", "second", sweep=sweep), host="n1")
+        self.assertRegex(text, r"(?s)GPU 0GPU 1\n.*1: float.*2: float.*1: first2: second")

@@ -68,6 +68,14 @@ FAIL   gpu017: 1 failed, 1 undetermined, 1 warned, 5 passed, 1 skipped in 0 s
         run = self.fabcheck("--root", training_node(self.tmp / "node").path, "--format", "text", "--only", "gid")
         self.assertEqual(re.findall(r"pass +gid +(\S+)", run.stdout), ["mlx5_[0-7]:1"])
 
+    def test_ports_that_are_skipped_for_one_reason_share_a_line(self):
+        run = self.fabcheck("--root", training_node(self.tmp / "node").path, "--only", "qos", "--format", "text")
+        self.assertRegex(run.stdout, r"\n\nskip +qos +mlx5_\[0-7]:1 +PFC cannot be read: .*\n\n")
+
+    def test_the_figure_that_breaks_a_limit_is_shown_first(self):
+        self.plugin("p", printing({"metrics": [{"name": f"m{n}", "value": n} for n in range(12)]}))
+        self.assertIn("measured: m11 11, m0 0,", self.text(thresholds="[p]\nm11.max = 5"))
+
     def test_a_plugin_cannot_drive_the_terminal(self):
         nasty = "a\x1b]0;title\x07\r\n\x9bb %n"
         self.plugin("p", printing(*({"status": status, "subject": nasty, "message": nasty, "fix": nasty,

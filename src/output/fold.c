@@ -53,20 +53,35 @@ static const char *range_text(struct metrics metrics, const struct metric *like)
 	return fmt("%s %s-%s", like->name, format_number(least), format_value(most, like->unit));
 }
 
-/* A comparison among like parts is news only when it fails. */
+static void add_figures(struct strings *names, struct strings *parts, struct metrics metrics,
+			enum status least)
+{
+	enum bound unused;
+
+	EACH(metric, metrics) {
+		if (names->count > MAX_METRICS_SHOWN || strings_have(*names, metric->name) ||
+		    ends_with(metric->name, "relative") || metric_status(metric, &unused) < least)
+			continue;
+		*PUSH(*names) = metric->name;
+		*PUSH(*parts) =
+			names->count > MAX_METRICS_SHOWN ? "..." : range_text(metrics, metric);
+	}
+}
+
+/* What breaks a limit comes first. A comparison among like parts is left to the message. */
 const char *fold_figures(struct metrics metrics)
 {
 	struct strings names = { 0 };
 	struct strings parts = { 0 };
 
-	EACH(metric, metrics) {
-		if (strings_have(names, metric->name) || ends_with(metric->name, "relative"))
-			continue;
-		*PUSH(names) = metric->name;
-		*PUSH(parts) =
-			names.count > MAX_METRICS_SHOWN ? "..." : range_text(metrics, metric);
-		if (names.count > MAX_METRICS_SHOWN)
-			break;
-	}
+	add_figures(&names, &parts, metrics, STATUS_WARN);
+	add_figures(&names, &parts, metrics, STATUS_PASS);
 	return join(parts, ", ");
+}
+
+const char *fold_place(const char *hosts, const char *subject)
+{
+	if (!*hosts || starts_with(fmt("%s ", subject), fmt("%s ", hosts)))
+		return subject;
+	return !*subject || same(subject, WHOLE_NODE) ? hosts : fmt("%s %s", hosts, subject);
 }

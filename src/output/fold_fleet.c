@@ -8,6 +8,7 @@ enum {
 	MAX_PLACES = 12,
 	MAX_PLACES_IF_WELL = 2,
 	MAX_HOSTS_BYTES = 120,
+	MAX_STANDING_BYTES = 400,
 };
 
 /* The nodes on which a fold has one subject. */
@@ -76,6 +77,8 @@ static void gather(struct gatherings *all, json_t *places, const struct result *
 	}
 	if (!same(own->head->message, result->message))
 		own->head->message = "";
+	if (is_nobodys || !same(own->head->subject, result->subject))
+		own->head->subject = WHOLE_NODE;
 	place->subject = subject;
 	if (!is_nobodys)
 		*PUSH(place->hosts) = result->host;
@@ -95,26 +98,58 @@ static struct strings places_text(const struct gathering *gathering)
 			*PUSH(texts) = fmt("and %zu more", gathering->places.count - most);
 			break;
 		}
-		*PUSH(texts) =
-			place->hosts.count && (!*place->subject || same(place->subject, WHOLE_NODE))
-				? hosts
-				: trim(fmt("%s %s", hosts,
-					   excerpt(place->subject, MAX_HOSTS_BYTES)));
+		*PUSH(texts) = fold_place(hosts, excerpt(place->subject, MAX_HOSTS_BYTES));
 	}
 	return texts;
 }
 
+/* The nodes take the place of a skip's subject, without which it may not say what was skipped. */
+static void name_skipped_part(struct result *head)
+{
+	if (head->status == STATUS_SKIP && !same(head->subject, WHOLE_NODE) &&
+	    !same(head->subject, head->check))
+		head->message = fmt("%s: %s", head->subject, head->message);
+}
+
+/* By check, in whatever order the nodes have reported. */
 struct folds fold_fleet(const struct report *report)
 {
 	json_auto_t *places = json_object();
+	json_auto_t *checks = json_object();
 	struct gatherings all = { 0 };
 	struct folds folds = { 0 };
+	struct {
+		LIST(struct folds)
+	} by_check = { 0 };
 
 	EACH(result, report->results)
 		gather(&all, places, or_further(places, result), report->host);
 	EACH(gathering, all) {
+		const size_t at =
+			json_place(checks, valid_utf8(gathering->head->check), by_check.count);
+		struct folds *own = at < by_check.count ? &by_check.at[at] : PUSH(by_check);
+
+		name_skipped_part(gathering->head);
 		*PUSH(gathering->fold.subjects) = join(places_text(gathering), ", ");
-		*PUSH(folds) = gathering->fold;
+		*PUSH(*own) = gathering->fold;
 	}
+	EACH(own, by_check)
+		EACH(fold, *own)
+			*PUSH(folds) = *fold;
 	return folds;
+}
+
+struct strings fold_standings(const struct report *report)
+{
+	static const char *const lists[] = { "good", "undecided", "bad" };
+	struct strings lines = { 0 };
+
+	for (size_t i = 0; i < COUNT(lists); i++) {
+		const struct strings names = json_get_texts(report->inventory, lists[i]);
+
+		if (names.count)
+			*PUSH(lines) = fmt("%zu %s: %s", names.count, lists[i],
+					   excerpt(hostlist_compress(names), MAX_STANDING_BYTES));
+	}
+	return lines;
 }

@@ -5,13 +5,11 @@
 #include "output/format.h"
 #include "output/table.h"
 #include "output/terminal.h"
-#include "util/hostlist.h"
 #include "util/units.h"
 
 enum {
 	STATUS_WIDTH = 7,
 	MAX_SUBJECT_WIDTH = 28,
-	MAX_HOSTS_BYTES = 400,
 	MAX_METRICS_SHOWN = 8,
 	MAX_MERGED_TABLES = 4
 };
@@ -98,18 +96,13 @@ static void print_finding(const struct page *page, const struct fold *fold)
 	print_detail(page, "fix:", result->remedy.fix);
 }
 
-static void print_nodes(const struct page *page, const json_t *inventory)
+static void print_nodes(const struct page *page, const struct report *report)
 {
-	static const char *const lists[] = { "good", "undecided", "bad" };
+	const struct strings lines = fold_standings(report);
 
 	fputc('\n', page->out);
-	for (size_t i = 0; i < COUNT(lists); i++) {
-		const struct strings names = json_get_texts(inventory, lists[i]);
-
-		if (names.count)
-			fprintf(page->out, "%zu %s: %s\n", names.count, lists[i],
-				printable(excerpt(hostlist_compress(names), MAX_HOSTS_BYTES)));
-	}
+	EACH(line, lines)
+		fprintf(page->out, "%s\n", printable(*line));
 }
 
 /* A subnet can have many findings: each gets a line, and those in a row share their fix. */
@@ -136,8 +129,8 @@ static void print_summary(const struct page *page, const struct report *report)
 
 	fputc('\n', page->out);
 	print_status(page, verdict);
-	fprintf(page->out, "%s: %s in %s%s\n", printable(report->host), report_tally(report),
-		format_value(round(report->duration * 100) / 100, "s"),
+	fprintf(page->out, "%s: %s in %s%s\n", report->subnet ? "subnet" : printable(report->host),
+		report_tally(report), format_value(round(report->duration * 100) / 100, "s"),
 		verdict == STATUS_SKIP ? "; nothing was examined"
 		: verdict == STATUS_FAIL && !report_count(report, STATUS_FAIL)
 			? "; --strict fails a warning"
@@ -165,11 +158,22 @@ static void print_tables(FILE *out, const struct report *report)
 	}
 }
 
+static const char *title_of(const struct report *report)
+{
+	if (report->subnet)
+		return report->subnet;
+	if (same(report->kind, "bench"))
+		return report->host;
+	return fmt("%s, level %s%s", report->host, level_names[report->level],
+		   report->root ? fmt(", from the copy in %s", report->root) : "");
+}
+
 void write_text(FILE *out, const struct report *report, bool in_colour)
 {
 	struct page page = { .out = out, .in_colour = in_colour };
 	const bool is_fleet = json_is_object(json_object_get(report->inventory, "nodes"));
 	struct folds folds = is_fleet ? fold_fleet(report) : fold_results(report->results);
+	size_t lines = 0;
 
 	EACH(fold, folds) {
 		size_t subject = text_width(printable(subject_of_parts(fold->subjects)));
@@ -182,16 +186,15 @@ void write_text(FILE *out, const struct report *report, bool in_colour)
 	}
 	if (!report->sweeps_were_shown)
 		print_tables(out, report);
-	if (report->subnet)
-		fprintf(out, "fabcheck on %s\n", printable(report->subnet));
-	else
-		fprintf(out, "fabcheck on %s, level %s%s\n\n", printable(report->host),
-			level_names[report->level],
-			report->root ? printable(fmt(", from the copy in %s", report->root)) : "");
-	EACH(fold, folds)
-		if (fold->first->status <= STATUS_PASS &&
-		    !(fold->first->sweep && report->sweeps_were_shown))
-			print_line(&page, fold);
+	fprintf(out, "fabcheck on %s\n", printable(title_of(report)));
+	EACH(fold, folds) {
+		if (fold->first->status > STATUS_PASS ||
+		    (fold->first->sweep && report->sweeps_were_shown))
+			continue;
+		if (!lines++ && !report->subnet)
+			fputc('\n', out);
+		print_line(&page, fold);
+	}
 	for (enum status status = STATUS_WARN; status < STATUS_COUNT; status++) {
 		if (report->subnet)
 			print_list(&page, report->results, status);
@@ -200,6 +203,6 @@ void write_text(FILE *out, const struct report *report, bool in_colour)
 				print_finding(&page, fold);
 	}
 	if (is_fleet)
-		print_nodes(&page, report->inventory);
+		print_nodes(&page, report);
 	print_summary(&page, report);
 }

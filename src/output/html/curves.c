@@ -125,7 +125,7 @@ static void add_limits(struct strings *drawn, const struct frame *frame,
 }
 
 static void write_line(FILE *out, const struct frame *frame, const struct result *result,
-		       size_t index)
+		       size_t index, const char *label)
 {
 	const struct sweep *sweep = result->sweep;
 	const char *pen =
@@ -143,7 +143,7 @@ static void write_line(FILE *out, const struct frame *frame, const struct result
 		fprintf(out, "<path d=\"M%sm-4 -4h8v8h-8z\" fill=\"%s\"/>", points.at[0],
 			colours[index]);
 	fprintf(out, "<path d=\"M%d %zuh24\" %s/><text x=\"%d\" y=\"%zu\">%s %s</text>\n",
-		RIGHT + 20, y, pen, RIGHT + 48, y + 4, markup_escape(excerpt(sweep->label, 12)),
+		RIGHT + 20, y, pen, RIGHT + 48, y + 4, markup_escape(excerpt(label, 12)),
 		result->status > STATUS_PASS ? html_sign(result->status) : "");
 }
 
@@ -155,10 +155,21 @@ static const char *chart_title(const struct result *result)
 			     unit && unit->text ? unit->text : ""));
 }
 
+static bool labels_differ(struct results lines)
+{
+	struct strings labels = { 0 };
+
+	EACH(line, lines)
+		strings_add(&labels, line->sweep->label);
+	return labels.count == lines.count;
+}
+
+/* Lines of like runs are numbered, and their subjects stand under the chart. */
 static void write_chart(FILE *out, struct results lines)
 {
 	const char *title = markup_escape(chart_title(&lines.at[0]));
 	const struct frame frame = frame_of(lines);
+	const bool is_numbered = !labels_differ(lines);
 	struct strings limits = { 0 };
 
 	fprintf(out,
@@ -167,10 +178,17 @@ static void write_chart(FILE *out, struct results lines)
 		title, WIDTH, HEIGHT, WIDTH, HEIGHT, title);
 	write_axes(out, &frame);
 	for (size_t i = 0; i < lines.count; i++) {
-		write_line(out, &frame, &lines.at[i], i);
+		const char *label = lines.at[i].sweep->label;
+
+		write_line(out, &frame, &lines.at[i], i,
+			   is_numbered ? fmt("%zu: %s", i + 1, label) : label);
 		add_limits(&limits, &frame, &lines.at[i]);
 	}
-	fprintf(out, "%s</svg></figure>\n", join(limits, "\n"));
+	fprintf(out, "%s</svg>", join(limits, "\n"));
+	for (size_t i = 0; is_numbered && i < lines.count; i++)
+		fprintf(out, "<p class=\"note\">%zu: %s</p>", i + 1,
+			markup_escape(excerpt(lines.at[i].subject, 60)));
+	fputs("</figure>\n", out);
 }
 
 static bool has_curve(const struct result *result)

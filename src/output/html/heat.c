@@ -1,6 +1,7 @@
 #include "output/html/heat.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "util/stats.h"
 #include "util/units.h"
@@ -74,14 +75,23 @@ static const char *shade_style(size_t shade)
 		   shade >= first_dark_shade ? "#fff" : "#000");
 }
 
+/* A GPU's address would make the table too wide. */
+static const char *heading(const char *name)
+{
+	const char *address = strstr(name, " (");
+
+	return markup_escape(
+		excerpt(address ? keep_text(name, (size_t)(address - name)) : name, 24));
+}
+
 static void write_table(FILE *out, const struct heat_map *map, double median)
 {
 	fputs("<table class=\"map\"><thead><tr><th>", out);
 	EACH(column, map->columns)
-		fprintf(out, "<th>%s", markup_escape(excerpt(*column, 24)));
+		fprintf(out, "<th>%s", heading(*column));
 	fputs("<tbody>\n", out);
 	for (size_t row = 0; row < map->rows.count; row++) {
-		fprintf(out, "<tr><th>%s", markup_escape(excerpt(map->rows.at[row], 24)));
+		fprintf(out, "<tr><th>%s", heading(map->rows.at[row]));
 		for (size_t column = 0; column < map->columns.count; column++) {
 			const struct heat_cell *cell = cell_at(map, row, column);
 			const bool is_broken = cell->status > STATUS_PASS;

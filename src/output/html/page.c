@@ -25,12 +25,15 @@ static struct result_groups hosts_of(const struct report *report)
 	return hosts;
 }
 
+/* STATUS_COUNT stands for any. What blames no node is under a name that is no host's. */
 static size_t hosts_with(struct result_groups hosts, enum status status)
 {
 	size_t count = 0;
 
 	EACH(results, hosts)
-		count += report_count(&(struct report){ .results = *results }, status) > 0;
+		count += !same(results->at[0].host, FLEET_NAME) &&
+			 (status == STATUS_COUNT ||
+			  report_count(&(struct report){ .results = *results }, status) > 0);
 	return count;
 }
 
@@ -45,22 +48,33 @@ static const char *headline(const struct report *report, struct result_groups ho
 	};
 	const enum status status = report_status(report);
 	const size_t count = hosts_with(hosts, status);
+	const json_t *inventory = report->inventory;
+	const size_t listed = json_array_size(json_object_get(inventory, "good")) +
+			      json_array_size(json_object_get(inventory, "bad")) +
+			      json_array_size(json_object_get(inventory, "undecided"));
+	const size_t all = listed ? listed : hosts_with(hosts, STATUS_COUNT);
 
-	if (hosts.count <= 1)
+	if (report->subnet)
+		return fmt("%s on %s", verdicts[status], markup_escape(report->subnet));
+	if (all <= 1)
 		return fmt("%s on %s", verdicts[status],
-			   markup_escape(hosts.count ? hosts.at[0].at[0].host : report->host));
+			   markup_escape(hosts.count == 1 ? hosts.at[0].at[0].host : report->host));
 	if (status <= STATUS_PASS || !count)
-		return fmt("%s on %zu hosts", verdicts[status], hosts.count);
-	return fmt("%s on %zu of %zu hosts", verdicts[status], count, hosts.count);
+		return fmt("%s %s %zu hosts", verdicts[status],
+			   status <= STATUS_PASS ? "on" : "among", all);
+	return fmt("%s on %zu of %zu hosts", verdicts[status], count, all);
 }
 
 static void write_verdict(FILE *out, const struct report *report, struct result_groups hosts)
 {
 	const enum status verdict = report_status(report);
+	const struct strings standings = fold_standings(report);
 
 	fprintf(out, "<header class=\"%s\"><h1>%s %s</h1>\n<p>%s%s</p>\n", status_names[verdict],
 		html_sign(verdict), headline(report, hosts), report_tally(report),
 		report->strict ? "; --strict fails a warning" : "");
+	EACH(line, standings)
+		fprintf(out, "<p>%s</p>\n", markup_escape(*line));
 	fprintf(out, "<p>fabcheck %s report, level %s, started %s, took %s%s</p></header>\n",
 		markup_escape(report->kind), level_names[report->level],
 		format_utc(report->started), format_value(round(report->duration * 100) / 100, "s"),
@@ -72,7 +86,7 @@ static void write_results(FILE *out, struct folds folds)
 	size_t rows = 0;
 
 	fputs("<h2>Results</h2>\n<div class=\"wide\"><table "
-	      "class=\"list\"><thead><tr><th>Status<th>Check"
+	      "class=\"list results\"><thead><tr><th>Status<th>Check"
 	      "<th>Parts<th>Figures<th>Message<tbody>\n",
 	      out);
 	for (int status = STATUS_COUNT - 1; status >= 0; status--)
@@ -90,7 +104,9 @@ static void write_results(FILE *out, struct folds folds)
 
 void write_html(FILE *out, const struct report *report, bool in_colour)
 {
-	const struct result_groups hosts = hosts_of(report);
+	/* A subnet's results name a host or switch only where it is to blame. */
+	const struct result_groups hosts =
+		report->subnet ? (struct result_groups){ 0 } : hosts_of(report);
 	const struct folds folds =
 		hosts.count > 1 ? fold_fleet(report) : fold_results(report->results);
 

@@ -1,4 +1,5 @@
 /* What to do, gravest first: one step for all the findings that have the same fix. */
+#include "output/fold.h"
 #include "output/html/parts.h"
 
 enum {
@@ -22,7 +23,14 @@ static const char *step_key(const struct result *result)
 			     advice(result)));
 }
 
-static void write_step(FILE *out, struct results findings)
+static const char *place_of(const struct report *report, const struct result *result)
+{
+	const bool blames_none = report->subnet || same(result->host, FLEET_NAME);
+
+	return fold_place(blames_none ? "" : result->host, result->subject);
+}
+
+static void write_step(FILE *out, const struct report *report, struct results findings)
 {
 	const struct result *first = &findings.at[0];
 	struct strings others = { 0 };
@@ -37,8 +45,8 @@ static void write_step(FILE *out, struct results findings)
 		if (result - findings.at >= MAX_EXAMPLES)
 			*PUSH(others) = result->host;
 		else
-			fprintf(out, "<li><b>%s %s</b>: %s\n", markup_escape(result->host),
-				markup_escape(result->subject), markup_escape(result->message));
+			fprintf(out, "<li><b>%s</b>: %s\n", markup_escape(place_of(report, result)),
+				markup_escape(result->message));
 	}
 	if (others.count)
 		fprintf(out, "<li>and %zu more, on %s\n", others.count, html_hosts(others));
@@ -59,7 +67,7 @@ void html_next_steps(FILE *out, const struct report *report)
 		return;
 	fputs("<h2>Next steps</h2>\n<ol>\n", out);
 	for (size_t i = 0; i < steps.count && i < MAX_STEPS; i++)
-		write_step(out, steps.at[i]);
+		write_step(out, report, steps.at[i]);
 	fputs("</ol>\n", out);
 	if (steps.count > MAX_STEPS)
 		fprintf(out, "<p class=\"note\">%zu more are under Results.</p>\n",

@@ -23,6 +23,7 @@ const char html_style[] =
 	"td,th{padding:3px 8px;text-align:left;vertical-align:top}"
 	".list{width:100%}.list td,.list th{border-bottom:1px solid #dde1e6}"
 	".list td:nth-child(-n+2),.list th{white-space:nowrap}"
+	".results td:nth-child(3){min-width:190px}"
 	".map td{border:1px solid #fff;text-align:center;white-space:nowrap;padding:3px 5px}"
 	".map tbody th{font-weight:400}.map td.broken{outline:2px solid #000;outline-offset:-2px}"
 	".grid td{min-width:22px;padding:3px 2px}.grid tbody th{min-width:130px}"
