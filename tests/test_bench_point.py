@@ -206,6 +206,14 @@ class Gdr(Point):
         self.assert_point(result, p50=6)
         self.assert_point(result, 1, relative=95)
 
+    def test_gpus_chooses_the_ports_that_serve_them(self):
+        run = self.bench(self.machine(count=4, link_layer="InfiniBand"), "gdr", "--gpus", "2,3", *only("1M"))
+        self.assertEqual((run.select(status="skip"), run.results[-1]["subject"]), ([], "mlx5_2:1 to mlx5_3:1: GPU memory, read"))
+
+    def test_a_mistyped_hca_is_no_passing_loopback(self):
+        run = self.bench(self.pair(), "gdr", "--hcas", "mlx5_0,mlx5_11", *only("1M"))
+        self.assert_trouble(run, 1, ("bench", "fail", "mlx5_11"))
+
     def test_a_device_without_on_demand_paging_says_so(self):
         machine = self.pair()
         machine.set("on_demand", "mlx5_1", absent=True)

@@ -46,6 +46,23 @@ static json_t *describe_port(struct scope *scope, struct ranks ranks, struct rai
 	return json;
 }
 
+/* With one name of two mistyped, a loopback would pass for the path that was meant. */
+static void report_unknown_hcas(struct scope *scope)
+{
+	EACH(name, scope->chosen_hcas) {
+		struct result result = result_new(
+			STATUS_FAIL, *name, "--hcas asks for it, but this node has no such port");
+		bool is_there = false;
+
+		EACH(port, scope->node.ports)
+			is_there |= port_is_called(port, *name);
+		result_remedy(&result, CAUSE_JOB, ACTION_CONFIGURE,
+			      "correct the list; fabcheck run --only hca shows the ports");
+		if (!is_there)
+			report(scope, result);
+	}
+}
+
 static void describe_ends(struct scope *scope, struct ranks ranks)
 {
 	const struct selection selection = ports_select(scope);
@@ -57,6 +74,7 @@ static void describe_ends(struct scope *scope, struct ranks ranks)
 	EACH(port, selection.ports)
 		json_object_set_new(ends, (*port)->name, describe_port(scope, ranks, pairs, *port));
 	json_object_set_new(scope->inventory, "ends", ends);
+	report_unknown_hcas(scope);
 }
 
 /* Says why a GPU cannot take part, and leaves in the inventory what joins the others. */

@@ -60,14 +60,15 @@ static const char *describe_end(const struct end *end, const struct end *peer)
 	struct strings parts = { 0 };
 
 	*PUSH(parts) = end->node->name;
-	*PUSH(parts) = peer ? fmt("peer %s", peer->node->name) : "peer its host memory";
+	if (peer)
+		*PUSH(parts) = fmt("peer %s", peer->node->name);
 	*PUSH(parts) = end->gpu ? end->gpu : "no GPU";
 	EACH(port, end->ports) {
 		const char *gid = json_get_text(point_facts(end->node, *port), "gid");
 
 		*PUSH(parts) = fmt("HCA %s, GID %s", *port, gid ? gid : "unknown");
 	}
-	if (!end->ports.count)
+	if (peer && !end->ports.count)
 		*PUSH(parts) = "no HCA";
 	return join(parts, ", ");
 }

@@ -19,24 +19,27 @@ static bool has_port(const struct fleet_node *node)
 static struct fleet_port *partner_of(const struct fleet_port *port, const struct fleet_node *node)
 {
 	const bool is_own = node == port->remote.node;
+	struct fleet_port *without_gpu = NULL;
 	struct fleet_port *routed = NULL;
 
 	EACH(other, node->ports) {
 		if (other == port || !other->is_usable || !same(other->layer, port->layer))
 			continue;
-		if (same(other->subnet, port->subnet))
+		if (same(other->subnet, port->subnet) && (other->from_gpu || !port->from_gpu))
 			return other;
+		if (same(other->subnet, port->subnet))
+			without_gpu = without_gpu ? without_gpu : other;
 		if (!routed && (!is_own || usable_ports(node) == 2))
 			routed = other;
 	}
-	return routed;
+	return without_gpu ? without_gpu : routed;
 }
 
 static bool pair_ports(struct fleet_port *ports[2], struct fleet_node *own,
-		       const struct fleet_node *other)
+		       const struct fleet_node *other, bool needs_gpu)
 {
 	EACH(port, own->ports) {
-		if (!port->is_usable)
+		if (!port->is_usable || (needs_gpu && !port->from_gpu))
 			continue;
 		ports[0] = port;
 		ports[1] = partner_of(port, other ? other : own);
@@ -64,7 +67,8 @@ const char *point_choose_ports(const struct bench *bench, struct fleet_node *mem
 	if (!members[0])
 		return "no InfiniBand or RoCE port is both active and selected";
 	if ((!members[1] && spans_machines(bench->fleet)) ||
-	    !pair_ports(ports, members[0], members[1]))
+	    (!pair_ports(ports, members[0], members[1], true) &&
+	     !pair_ports(ports, members[0], members[1], false)))
 		return "no two nodes have an active port of the same link layer";
 	return NULL;
 }
