@@ -2,7 +2,7 @@
 import threading
 
 from lib.cluster import ClusterCase, across, findings
-from lib.harness import metrics
+from lib.harness import FABCHECK, metrics
 from lib.machine import RETRIES_EXCEEDED
 
 NCCL_RDMA = "NET/IB/0/GDRDMA"
@@ -124,6 +124,14 @@ class Rails(Base):
         self.assertEqual(self.rails(run), [["mlx5_0:1", "mlx5_1:1"], ["mlx5_1:1", "mlx5_0:1"], ["mlx5_2:1"]])
         self.assertIn("no sound partner", run.one("rdma", "skip", "mlx5_2:1")["message"])
 
+    def test_the_report_says_where_pairs_stay_within_a_leafs_subnet(self):
+        nodes = self.nodes(4, count=1)
+        self.assertEqual(self.cluster(nodes, *RDMA).select(subject="between subnets"), [])
+        for index, machine in enumerate(nodes):
+            machine.node.ports[0].gids({0: (f"fec0:0:0:{index // 2}::{index + 1}", None)})
+        run = self.cluster(nodes, *RDMA)
+        self.assertEqual((len(across(run, "rdma", "pass")), run.one(subject="between subnets")["status"]), (4, "skip"))
+
     def test_down_port_keeps_its_place_and_fails_once(self):
         nodes = self.nodes(3)
         nodes[1].node.ports[0].down()
@@ -234,6 +242,29 @@ class Nodes(Base):
                          {("node2", "gid", "warn"), ("node3", "p2p", "warn")}, run)
         self.assertEqual((run.code, self.hosts("good.hosts")), (1, "node1"))
 
+    def test_a_node_whose_gpus_were_not_examined_is_not_good(self):
+        nodes = self.nodes(4)
+        nodes[1].nvml("gpu1", used=70 * 2**30)
+        nodes[3].nvml("gpu1", used=70 * 2**30)
+        run = self.cluster(nodes, "--only", "hca,all_reduce",
+                           envs={2: {"CUDA_VISIBLE_DEVICES": ""}, 3: {"CUDA_VISIBLE_DEVICES": "0"}})
+        self.assert_findings(run, 0, ("node2", "cluster", "warn", "GPUs"), ("node3", "cluster", "warn", "GPUs"))
+        self.assertEqual((self.hosts("good.hosts"), self.hosts("bad.hosts")), ("node[1,4]", ""))
+
+    def test_a_job_that_has_no_gpu_anywhere_is_told_so(self):
+        run = self.cluster(self.nodes(2), "--only", "hca,all_reduce", env={"CUDA_VISIBLE_DEVICES": ""})
+        self.assert_findings(run, 0, ("cluster", "cluster", "warn", "node[1-2]"))
+        self.assert_finding(run.one(status="warn"), "job", "none was examined", "--gpus-per-node")
+
+    def test_a_section_for_none_of_the_nodes_is_a_warning_here_and_in_judge(self):
+        limits = "[hca host=node1]\ncount.min = 1\n[hca host=nod2]\ncount.min = 9"
+        run = self.cluster(self.nodes(2), "--only", "hca", thresholds=limits, env={"SLURM_CONF": "/dev/null"})
+        saved = self.file("saved.json", run.stdout)
+        judged = self.execute([FABCHECK, "judge", saved, saved, "--thresholds", self.tmp / "limits.ini"], {"SLURM_CONF": "/dev/null"})
+        for each in run, judged:
+            self.assertEqual(each.code, 0)
+            self.assertRegex(each.stderr, r"^fabcheck: warning: \S*limits.ini:4: host=nod2 matches none of node\[1-2]\n$")
+
     def test_node_that_never_joins_is_a_finding_and_the_rest_are_measured(self):
         run = self.cluster(self.nodes(2, count=1), *RDMA, "--join-timeout", "6", size=3)
         self.assert_findings(run, 1, ("rank2", "cluster", "fail", "node"))
@@ -264,6 +295,8 @@ class Nodes(Base):
         text = self.cluster(nodes, "--only", "hca,gid,rdma", "--format", "text").stdout
         self.assertRegex(text, r"pass +gid +node\[1-4]")
         self.assertRegex(text, r"FAIL +rdma +node2 mlx5_1:1\n.*sending to")
+        self.assertEqual([line.split()[1] for line in text.splitlines() if line.startswith("pass")],
+                         ["hca", "hca", "gid", "gid", "rdma", "rdma"])
         self.assertIn("3 good: node[1,3-4]\n1 bad: node2\n", text)
         self.assertLess(len(text.splitlines()), 24, text)
 

@@ -10,10 +10,10 @@ NODES, LEAF_NODES = 320, 16
 
 
 class Crowd(MachineCase):
-    def qualify(self, bad_share, *options, weak_leaf=-1, nodes=NODES):
+    def qualify(self, bad_share, *options, weak_leaf=-1, weak_nodes="none", nodes=NODES):
         """The JSON run. `self.text` is what was printed, and `self.planted` the bad ports."""
         report = self.file("node.json", self.machine(count=2).run("--only", "hca,gid,p2p").stdout)
-        crowd = [BUILD / "tests/unit/crowd", 29617, nodes, report, bad_share, weak_leaf]
+        crowd = [BUILD / "tests/unit/crowd", 29617, nodes, report, bad_share, weak_leaf, weak_nodes]
         leader = [FABCHECK, "cluster", "--nodes", nodes, "--rank", 0, "--master-addr", "127.0.0.1", "--only",
                   "rdma,all_reduce", "--silence", 100, "--state-dir", self.tmp, "--hosts-dir", self.tmp,
                   "--output", self.tmp / "fleet.json", *options]
@@ -60,6 +60,17 @@ class Crowd(MachineCase):
                 subnet[f"n{node} mlx5_{rail}"].guid = 0x100000 + 16 * node + rail - 1
         run = self.qualify(0, "--subnet", self.file("subnet.txt", subnet.text()), weak_leaf=2, nodes=96)
         self.assertEqual(self.blamed(run), [f"cluster uplinks of r{rail}l2" for rail in range(8)], run)
+
+    def test_nodes_that_are_slow_only_in_a_group_are_found_by_halving_it(self):
+        for nodes, weak in (17, ["n3"]), (65, ["n3", "n30", "n31"]):
+            run = self.qualify(0, weak_nodes=",".join(weak), nodes=nodes)
+            self.assertEqual((run.code, self.blamed(run)), (1, [f"{name} GPUs" for name in weak]), run)
+            self.assert_finding(run.select(status="fail")[0], "node", "in groups of 8", "do well without this node")
+            self.assertIn(f"across {nodes - 1 - len(weak)} nodes", across(run, "all_reduce", "pass")[-1]["message"])
+
+    def test_a_group_that_is_slow_throughout_blames_none_of_its_nodes(self):
+        run = self.qualify(0, weak_nodes="n[9-16]", nodes=97)
+        self.assertEqual((self.blamed(run), run.report["inventory"]["bad"]), (["cluster n[9-16]"], []), run)
 
     def test_bad_topology_file_ends_the_run(self):
         run = self.qualify(0, "--topology", self.file("topology.conf", "SwitchName=a Nods=n1\n"), nodes=2)

@@ -69,6 +69,18 @@ srun -N 3 -n 3 -w "$(<hosts/good.hosts)" printenv SLURMD_NODENAME | sort | xargs
         with self.cluster.frozen("node3"):
             self.assert_outlived(self.qualify_then_run("--need", 3, "--join-timeout", 10))
 
+    def test_where_no_node_joins_the_report_names_them_and_blames_none(self):
+        self.file("bin/srun", '#!/bin/sh\necho "no step for $*" >&2; exit 1', 0o755)
+        for nodes, count in ("node[1-3]", 3), ("node1", 1):
+            job = {"SLURM_JOB_ID": "7", "SLURM_JOB_NODELIST": nodes, "PATH": str(self.tmp / "bin")}
+            run = self.execute([*self.words, "--master-addr", "127.0.0.1", "--format", "json"], job, cwd=self.tmp)
+            self.assert_trouble(run, 1, ("cluster", "fail", nodes))
+            self.assertRegex(run.one()["message"], "no node joined: node1 could not be started.*no step for")
+            self.assertEqual((self.blamed(), len(run.report["inventory"]["undecided"])), ([("cluster", "fail")], count))
+            self.assert_hosts("", "")
+        bench = [self.program, "bench", "all_reduce,gdr,copy,nccl_latency", "--master-addr", "127.0.0.1", "--format", "json"]
+        self.assert_trouble(self.execute(bench, job), 1, ("cluster", "fail", "node1"))
+
     def test_each_node_sees_all_the_jobs_gpus_however_its_tasks_share_them(self):
         cluster = Cluster(self, 2, minors=range(4))
         for shape in (["--gpus-per-task=1", "--ntasks-per-node=4", "--cpus-per-task=2"], ["--gpus-per-node=4"],

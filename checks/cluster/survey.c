@@ -4,6 +4,7 @@
 #include "cluster/agent.h"
 #include "common/nccl.h"
 #include "gpus/health_worker.h"
+#include "gpus/vacancy.h"
 #include "hcas/rails.h"
 #include "job/nccl_socket.h"
 #include "node/system.h"
@@ -175,6 +176,18 @@ static json_t *survey_socket(struct scope *scope, struct posts *posts)
 	return add_post(posts, first->name, first->name, post);
 }
 
+/* Of the job's own GPUs. */
+static size_t count_gpus_in_use(struct scope *scope)
+{
+	const struct gpus own = gpus_usable(scope);
+	const struct gpus in_use = gpus_in_use(scope);
+	size_t count = 0;
+
+	EACH(gpu, in_use)
+		count += gpus_find(own, (*gpu)->address) != NULL;
+	return count;
+}
+
 json_t *agent_survey(struct scope *scope, unsigned int wants, struct posts *posts)
 {
 	const struct selection selection = ports_select(scope);
@@ -199,6 +212,10 @@ json_t *agent_survey(struct scope *scope, unsigned int wants, struct posts *post
 	json_object_set_new(json, "gpus",
 			    survey_gpus(scope, ranks, wants & WANT_EVERY_RANK, posts));
 	json_object_set_new(json, "ports", survey_ports(scope, &selection, ranks, posts));
+	if (wants & WANT_GPUS) {
+		json_put_number(json, "gpus_present", (double)scope->node.gpus.count);
+		json_put_number(json, "gpus_in_use", (double)count_gpus_in_use(scope));
+	}
 	if (wants & WANT_SOCKET)
 		json_object_set_new(json, "socket", survey_socket(scope, posts));
 	return json;

@@ -89,6 +89,7 @@ void bench_begin(struct bench *bench, unsigned int wants)
 	struct fleet *fleet = bench->fleet;
 
 	fleet_check_nodes(fleet, wants | WANT_EVERY_RANK);
+	fleet_excuse_common_loss(fleet);
 	fleet->check = "bench";
 	describe(fleet);
 	form_group(bench);

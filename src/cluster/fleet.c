@@ -39,6 +39,11 @@ static void fleet_lose(struct fleet *fleet, struct fleet_node *node)
 	if (member->state == MEMBER_ABSENT && !member->host)
 		result_remedy(&result, CAUSE_JOB, ACTION_CONFIGURE,
 			      "see that it was started, and that it can reach rank 0");
+	else if (member->state == MEMBER_ABSENT)
+		result_remedy(
+			&result, CAUSE_NODE, ACTION_REBOOT,
+			"see that it has fabcheck and the files that the options name, and can "
+			"reach rank 0; reboot it if it hangs");
 	else
 		result_remedy(&result, CAUSE_NODE, ACTION_REBOOT,
 			      "read its kernel log and the job's output; reboot it if it hangs");
@@ -63,29 +68,42 @@ static void withdraw_losses(struct results *results)
 	results->count = kept;
 }
 
+static bool nobody_joined(const struct fleet *fleet)
+{
+	EACH(node, fleet->nodes)
+		if (fleet->team->members[node->rank].state != MEMBER_ABSENT)
+			return false;
+	return true;
+}
+
 void fleet_excuse_common_loss(struct fleet *fleet)
 {
+	const bool is_deserted = nobody_joined(fleet);
+	const struct member *first = NULL;
 	struct strings lost = { 0 };
-	const char *fate = NULL;
 	struct result result;
 
 	EACH(node, fleet->nodes) {
+		const struct member *member = &fleet->team->members[node->rank];
+
 		if (!is_lost(fleet, node))
 			continue;
-		if (fate && !same(fate, fleet->team->members[node->rank].fate))
+		first = first ? first : member;
+		if (!is_deserted && !same(first->fate, member->fate))
 			return;
-		fate = fleet->team->members[node->rank].fate;
 		*PUSH(lost) = node->name;
 	}
-	if (lost.count < 2 || lost.count + 1 < fleet->nodes.count)
+	if (!first || (!is_deserted && (lost.count < 2 || lost.count + 1 < fleet->nodes.count)))
 		return;
 	withdraw_losses(&fleet->report->results);
 	EACH(node, fleet->nodes) {
 		node->worst = is_lost(fleet, node) ? node->worst_until_lost : node->worst;
 		node->is_in_doubt = true;
 	}
-	result = result_new(STATUS_FAIL, subject_of_hosts(lost),
-			    "undecided: each of these %zu nodes %s", lost.count, fate);
+	result = result_new(STATUS_FAIL, subject_of_hosts(lost), "undecided: %s %s",
+			    is_deserted ? fmt("no node joined: %s", first->name)
+					: fmt("each of these %zu nodes", lost.count),
+			    first->fate);
 	result.check = FLEET_NAME;
 	result_remedy(&result, CAUSE_JOB, ACTION_CONFIGURE,
 		      "see that they were started, and check rank 0's address, link and firewall");

@@ -64,7 +64,8 @@ struct fleet_node {
 	struct {
 		LIST(struct remote)
 	} gpus;
-	struct remote socket; /* its name is NULL if the job would find no interface */
+	size_t gpus_present, gpus_in_use; /* on the bus; the job's, but held by another process */
+	struct remote socket;             /* its name is NULL if the job would find no interface */
 	const char *machine, *model;
 	const char *domain;  /* of NVLink across nodes, or NULL */
 	double nvlink_rate;  /* of one GPU, in GB/s */
@@ -121,7 +122,7 @@ void fleet_order(struct fleet *fleet, struct fleet_node *node, json_t *order);
 /* Waits for the answer to each order. `take` borrows it. */
 void fleet_await(struct fleet *fleet,
 		 void (*take)(struct fleet *fleet, struct fleet_node *node, json_t *answer));
-/* If all others were lost in one way, rank 0 is as likely to be cut off: blames none. */
+/* Where nobody joined, or all others were lost alike, the job or rank 0 may be at fault instead. */
 void fleet_excuse_common_loss(struct fleet *fleet);
 
 /* In roster.c. */

@@ -10,10 +10,12 @@
 
 #include "cluster/fleet.h"
 
+struct fleet_nodes {
+	LIST(struct fleet_node *)
+};
+
 struct group {
-	struct {
-		LIST(struct fleet_node *)
-	} nodes;
+	struct fleet_nodes nodes;
 	json_t *request; /* for the next call, which releases it; NULL to sit that call out */
 
 	size_t ranks, cards; /* more ranks than cards where members share a GPU */

@@ -4,14 +4,17 @@
  */
 #include <math.h>
 
+#include "cluster/halving.h"
 #include "cluster/paths.h"
 #include "cluster/reduce.h"
 #include "device/outcome.h"
+#include "util/clock.h"
 #include "util/stats.h"
 
 enum {
 	GROUP_NODES = 8,
 	LEAST_GROUP_NODES = 3,
+	MOST_HALVING_ROUNDS = 10,
 	TRIES_FOR_ALL = 3
 };
 
@@ -19,13 +22,9 @@ static const char fall_back_text[] = "NCCL fell back to sockets, although the jo
 static const char fall_back_fix[] = "see that the job can load libibverbs and open "
 				    "/dev/infiniband; NCCL_DEBUG=INFO says why not";
 
-struct nodes {
-	LIST(struct fleet_node *)
-};
-
-static struct nodes sound_nodes(struct fleet *fleet)
+static struct fleet_nodes sound_nodes(struct fleet *fleet)
 {
-	struct nodes nodes = { 0 };
+	struct fleet_nodes nodes = { 0 };
 
 	EACH(node, fleet->nodes)
 		if (node->gpus.count && fleet_is_sound(fleet, node))
@@ -98,7 +97,7 @@ static const struct contest_rules pair_rules = {
 		    "log" },
 };
 
-static void run_pairs(struct fleet *fleet, struct nodes nodes)
+static void run_pairs(struct fleet *fleet, struct fleet_nodes nodes)
 {
 	struct contests contests = { 0 };
 	struct contests playable = { 0 };
@@ -174,26 +173,95 @@ static struct result result_of(const struct fleet *fleet, const struct reduction
 	return result;
 }
 
-/* Returns whether a node dropped out, so that the others have yet to be measured. */
-static bool report_group(struct fleet *fleet, const struct reduction *reduction, const char *how,
-			 double typical)
+static bool lost_a_node(struct fleet *fleet, const struct group *group)
 {
-	const struct group *group = reduction->group;
-	struct result result;
-
 	if (group->culprit)
 		report_culprit(fleet, group);
-	if (group->culprit || group->fault.kind == FAULT_ABANDONED)
-		return true;
-	result = result_of(fleet, reduction, how, typical);
+	return group->culprit || group->fault.kind == FAULT_ABANDONED;
+}
+
+static void file_group(struct fleet *fleet, const struct group *group, struct result result)
+{
 	EACH(node, group->nodes)
 		(*node)->is_in_doubt |= fleet_rejects(fleet, result.status);
-	if (result.status > STATUS_PASS || !fleet->is_brief || isnan(typical))
-		fleet_add(fleet, group->nodes.count == 1 ? group->nodes.at[0] : NULL, result);
+	fleet_add(fleet, group->nodes.count == 1 ? group->nodes.at[0] : NULL, result);
+}
+
+/* Returns whether a node dropped out, so that the others have yet to be measured. */
+static bool report_group(struct fleet *fleet, const struct reduction *reduction, const char *how)
+{
+	if (lost_a_node(fleet, reduction->group))
+		return true;
+	file_group(fleet, reduction->group, result_of(fleet, reduction, how, NAN));
 	return false;
 }
 
-static bool are_alike(struct nodes nodes)
+static struct fleet_nodes still_sound(const struct fleet *fleet, struct fleet_nodes nodes)
+{
+	struct fleet_nodes sound = { 0 };
+
+	EACH(node, nodes)
+		if (fleet_is_sound(fleet, *node))
+			*PUSH(sound) = *node;
+	return sound;
+}
+
+/* False if there was nothing to try. */
+static bool try_halves(struct fleet *fleet, struct halving *halving, struct fleet_nodes cleared,
+		       const char *how, double typical)
+{
+	const struct halving_trials trials =
+		halving_next_round(halving, still_sound(fleet, cleared));
+	struct groups groups = { 0 };
+	struct reductions reductions;
+
+	if (!trials.count)
+		return false;
+	EACH(trial, trials)
+		*PUSH(groups) = trial->group;
+	reductions = reduce_on(fleet, groups, false);
+	for (size_t i = 0; i < reductions.count; i++) {
+		struct result result;
+
+		if (lost_a_node(fleet, reductions.at[i].group))
+			continue;
+		result = result_of(fleet, &reductions.at[i], how, typical);
+		halving_record(halving, trials.at[i],
+			       fleet_rejects(fleet, result.status) ? &result : NULL);
+	}
+	return true;
+}
+
+static void report_inquiry(struct fleet *fleet, const struct inquiry *inquiry)
+{
+	if (!inquiry_is_decided(inquiry)) {
+		file_group(fleet, inquiry->group, inquiry->result);
+		return;
+	}
+	EACH(culprit, inquiry->guilty) {
+		struct result result = culprit->result;
+
+		result.subject = "GPUs";
+		result.message = fmt("%s; the others do well without this node", result.message);
+		if (result.remedy.cause != CAUSE_JOB)
+			result.remedy = pair_rules.remedy;
+		fleet_add(fleet, culprit->node, result);
+	}
+}
+
+/* A round can last until its ranks time out, and a run that is cut short calls no node good. */
+static void inquire(struct fleet *fleet, struct halving *halving, struct fleet_nodes cleared,
+		    const char *how, double typical)
+{
+	for (int round = 0; round < MOST_HALVING_ROUNDS && !fleet->cut_short; round++)
+		if (fleet->deadline - now() < 3 * fleet_patience(fleet) ||
+		    !try_halves(fleet, halving, cleared, how, typical))
+			break;
+	EACH(inquiry, halving->inquiries)
+		report_inquiry(fleet, *inquiry);
+}
+
+static bool are_alike(struct fleet_nodes nodes)
 {
 	const char *shape = shape_of(nodes.at[0]);
 
@@ -204,10 +272,13 @@ static bool are_alike(struct nodes nodes)
 }
 
 /* Neighbours in the list, as a job's parallel groups are. The few left over join only the whole. */
-static void run_groups(struct fleet *fleet, struct nodes nodes)
+static void run_groups(struct fleet *fleet, struct fleet_nodes nodes)
 {
 	const size_t size = nodes.count / 2 < GROUP_NODES ? nodes.count / 2 : GROUP_NODES;
 	struct samples figures = { 0 };
+	const char *how = fmt("in groups of %zu nodes", size);
+	struct fleet_nodes cleared = { 0 };
+	struct halving halving = { 0 };
 	struct groups groups = { 0 };
 	struct reductions reductions;
 	double typical;
@@ -221,14 +292,27 @@ static void run_groups(struct fleet *fleet, struct nodes nodes)
 		if (group_stands(reduction->group))
 			*PUSH(figures) = reduction->busbw.value;
 	typical = are_alike(nodes) ? percentile(figures, 0.75) : NAN;
-	EACH(reduction, reductions)
-		report_group(fleet, reduction, fmt("in groups of %zu nodes", size), typical);
+	EACH(reduction, reductions) {
+		struct result result;
+
+		if (lost_a_node(fleet, reduction->group))
+			continue;
+		result = result_of(fleet, reduction, how, typical);
+		if (fleet_rejects(fleet, result.status))
+			halving_add(&halving, reduction->group, result);
+		else if (result.status > STATUS_PASS || !fleet->is_brief || isnan(typical))
+			file_group(fleet, reduction->group, result);
+		if (result.status == STATUS_PASS)
+			EACH(node, reduction->group->nodes)
+				*PUSH(cleared) = *node;
+	}
+	inquire(fleet, &halving, cleared, how, typical);
 }
 
 /* One such node would take the whole job off RDMA, or keep it from starting. */
 static void reject_those_without_rdma(struct fleet *fleet)
 {
-	const struct nodes nodes = sound_nodes(fleet);
+	const struct fleet_nodes nodes = sound_nodes(fleet);
 	size_t with_rdma = 0;
 
 	EACH(node, nodes)
@@ -249,7 +333,7 @@ static void reject_those_without_rdma(struct fleet *fleet)
 }
 
 /* A node that is alone in its rack meets every other through its ports. */
-static void forget_lone_domains(struct nodes nodes)
+static void forget_lone_domains(struct fleet_nodes nodes)
 {
 	json_auto_t *sizes = json_object();
 
@@ -264,7 +348,7 @@ static void forget_lone_domains(struct nodes nodes)
 
 void paths_all_reduce(struct fleet *fleet)
 {
-	struct nodes nodes;
+	struct fleet_nodes nodes;
 	size_t with_gpus = 0;
 
 	EACH(node, fleet->nodes)
@@ -292,7 +376,7 @@ void paths_all_reduce(struct fleet *fleet)
 		}
 		all = group_new(nodes.at, nodes.count);
 		if (!report_group(fleet, reduce_on(fleet, (struct groups){ &all, 1 }, false).at,
-				  fmt("across %zu nodes", nodes.count), NAN))
+				  fmt("across %zu nodes", nodes.count)))
 			return;
 	}
 	if (with_gpus && !fleet->cut_short)
@@ -303,7 +387,7 @@ void paths_all_reduce(struct fleet *fleet)
 
 void paths_all_reduce_through_hcas(struct fleet *fleet)
 {
-	const struct nodes nodes = sound_nodes(fleet);
+	const struct fleet_nodes nodes = sound_nodes(fleet);
 	struct groups groups = { 0 };
 	struct reductions reductions;
 
@@ -317,5 +401,5 @@ void paths_all_reduce_through_hcas(struct fleet *fleet)
 	}
 	reductions = reduce_on(fleet, groups, true);
 	EACH(reduction, reductions)
-		report_group(fleet, reduction, "through its own HCAs", NAN);
+		report_group(fleet, reduction, "through its own HCAs");
 }

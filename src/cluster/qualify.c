@@ -64,14 +64,77 @@ static bool compare_nodes(struct fleet *fleet)
 	return is_split;
 }
 
+static void warn_of_unexamined(struct fleet *fleet, struct fleet_node *node, const char *subject,
+			       const char *message, const char *fix)
+{
+	struct result result = result_new(STATUS_WARN, subject, "%s", message);
+
+	result.check = FLEET_NAME;
+	result_remedy(&result, CAUSE_JOB, ACTION_CONFIGURE, "%s", fix);
+	fleet_add(fleet, node, result);
+	if (node)
+		node->is_in_doubt = true;
+}
+
+/* Its other checks must not make a node good. A job may do without GPUs, but then on all nodes. */
+static void doubt_unexamined_gpus(struct fleet *fleet)
+{
+	static const char fix[] = "give the job the GPUs, as with --gpus-per-node; the skipped "
+				  "checks say why they could not be used";
+	struct strings without = { 0 };
+	bool uses_gpus = false;
+
+	EACH(node, fleet->nodes)
+		uses_gpus |= node->gpus.count > 0;
+	EACH(node, fleet->nodes) {
+		const bool has_none = node->gpus_present && !node->gpus.count;
+
+		if (!fleet_is_sound(fleet, node))
+			continue;
+		if (node->gpus_in_use)
+			warn_of_unexamined(fleet, node, "GPUs",
+					   fmt("undecided: another process holds %zu of its GPUs",
+					       node->gpus_in_use),
+					   "end that process, and run again");
+		else if (has_none && uses_gpus)
+			warn_of_unexamined(fleet, node, "GPUs",
+					   "undecided: none of its GPUs was examined", fix);
+		else if (has_none)
+			*PUSH(without) = node->name;
+	}
+	if (without.count)
+		warn_of_unexamined(fleet, NULL, subject_of_hosts(without),
+				   "these nodes have GPUs, but none was examined", fix);
+}
+
+/* As where each leaf has its own IP subnets. Nothing tells whether those are routed. */
+static void note_split_rails(struct fleet *fleet, struct fleet_rails rails)
+{
+	size_t most_ports = 0;
+	size_t paired = 0;
+
+	EACH(node, fleet->nodes)
+		most_ports = node->ports.count > most_ports ? node->ports.count : most_ports;
+	EACH(rail, rails)
+		paired += rail->ports.count > 1;
+	if (paired > most_ports)
+		fleet_add(
+			fleet, NULL,
+			result_new(STATUS_SKIP, "between subnets",
+				   "the nodes are in different subnets, and ports are paired only "
+				   "within their own; all_reduce crosses from one to another"));
+}
+
 static void measure_paths(struct fleet *fleet, const struct qualification *qualification,
 			  struct fleet_rails rails)
 {
 	const bool has_partners = fleet->team->size > 1;
 
 	fleet_take_turn(fleet);
-	if (has_partners && begin(fleet, "rdma"))
+	if (has_partners && begin(fleet, "rdma")) {
 		paths_rdma_bandwidth(fleet, rails);
+		note_split_rails(fleet, rails);
+	}
 	if (has_partners && begin(fleet, "latency"))
 		paths_rdma_latency(fleet, rails);
 	if (fleet->plan->level == LEVEL_DEEP && begin(fleet, "rdma"))
@@ -182,6 +245,7 @@ void qualify(struct fleet *fleet, struct qualification *qualification)
 
 	fleet_check_nodes(fleet, wants);
 	is_split = compare_nodes(fleet);
+	doubt_unexamined_gpus(fleet);
 	rails = rails_match(fleet);
 	if (wants && !fleet->cut_short)
 		measure_paths(fleet, qualification, rails);

@@ -36,6 +36,8 @@ static void read_devices(const struct fleet *fleet, struct fleet_node *node, con
 	node->model = shared_text(devices, "model");
 	node->domain = shared_text(devices, "domain");
 	node->nvlink_rate = json_get_number(devices, "nvlink_rate");
+	node->gpus_present = (size_t)json_get_integer(devices, "gpus_present");
+	node->gpus_in_use = (size_t)json_get_integer(devices, "gpus_in_use");
 	node->uses_sockets = json_get_flag(devices, "uses_sockets");
 	node->expects_rdma = json_get_flag(devices, "expects_rdma");
 	node->socket = read_remote(node, json_object_get(devices, "socket"));

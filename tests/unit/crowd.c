@@ -1,8 +1,9 @@
 /*
- * usage: crowd PORT NODES REPORT BAD_SHARE [WEAK_LEAF]
+ * usage: crowd PORT NODES REPORT BAD_SHARE [WEAK_LEAF [WEAK_NODES]]
  *
  * Plays every member of `fabcheck cluster` but rank 0, on a made-up fabric of eight rails. Each has
  * eight GPUs, and says of itself what REPORT says. It prints the ports that it has made bad.
+ * WEAK_NODES, a host list, are slow in an all_reduce of more than two nodes.
  * Node N is called nN and hangs on leaf N / 16; a port's GUID is 0x100000 + 16 N + its rail.
  */
 #include <err.h>
@@ -18,6 +19,7 @@
 #include "fabric_model.h"
 #include "result/encoding.h"
 #include "util/clock.h"
+#include "util/hostlist.h"
 
 enum {
 	RAILS = 8,
@@ -30,11 +32,13 @@ struct player {
 	struct wire wire;
 	size_t rank;
 	size_t peers[RAILS];
+	bool is_slow;
 };
 
 static struct model rails[RAILS];
 static json_t *reports[2]; /* whole and brief */
 static long weak_leaf = -1;
+static struct strings weak_nodes;
 
 static json_t *devices_of(const struct player *player)
 {
@@ -96,8 +100,9 @@ static json_t *reply_to(struct player *player, const char *operation, size_t pos
 	if (same(operation, "rdma.round_trip"))
 		return json_pack("{s:f, s:f}", "p50", 5.1e-6, "p99", 7.3e-6);
 	if (same(operation, "nccl.all_reduce"))
-		return json_pack("{s:f, s:i, s:[s, s]}", "seconds", 1.7e-3, "wrong", 0,
-				 "transports", "P2P/CUMEM", "NET/IB/GDRDMA");
+		return json_pack("{s:f, s:i, s:[s, s]}", "seconds",
+				 player->is_slow ? 70e-3 : 1.7e-3, "wrong", 0, "transports",
+				 "P2P/CUMEM", "NET/IB/GDRDMA");
 	reply = json_object();
 	if (same(operation, "nccl.found"))
 		json_put_bytes(reply, "id", id, sizeof(id));
@@ -113,6 +118,10 @@ static json_t *answer_to(struct player *player, const json_t *order)
 	if (json_object_get(order, "wants"))
 		return json_pack("{s:O, s:o}", "report", reports[json_get_flag(order, "brief")],
 				 "devices", devices_of(player));
+	if (same(json_get_text(common, "operation"), "nccl.join"))
+		player->is_slow =
+			json_get_integer(json_object_get(order, "node"), "ranks") > 2L * RAILS &&
+			strings_have(weak_nodes, fmt("n%zu", player->rank));
 	replies = json_array();
 	for (size_t i = 0; i < json_array_size(posts); i++)
 		json_array_append_new(
@@ -195,9 +204,12 @@ int main(int argc, char **argv)
 	const int events = epoll_create1(0);
 
 	if (!nodes)
-		errx(EXIT_FAILURE, "usage: crowd PORT NODES REPORT BAD_SHARE [WEAK_LEAF]");
+		errx(EXIT_FAILURE,
+		     "usage: crowd PORT NODES REPORT BAD_SHARE [WEAK_LEAF [WEAK_NODES]]");
 	if (argc > 5)
 		weak_leaf = strtol(argv[5], NULL, 10);
+	if (argc > 6 && !hostlist_expand(argv[6], &weak_nodes, &(struct error){ 0 }))
+		errx(EXIT_FAILURE, "%s is no host list", argv[6]);
 	prepare(nodes, argv[3], strtod(argv[4], NULL));
 	for (size_t rank = 1; rank < nodes; rank++) {
 		players[rank].rank = rank;

@@ -239,11 +239,10 @@ static void close_door(struct team *team)
 	team->hub->door = NULL;
 }
 
-/* Names everybody, and returns how many are present. */
-static size_t welcome(struct team *team)
+/* Names everybody. */
+static void welcome(struct team *team)
 {
 	json_auto_t *taken = json_object();
-	size_t present = 0;
 
 	for (size_t rank = 0; rank < team->size; rank++) {
 		struct member *member = &team->members[rank];
@@ -252,13 +251,11 @@ static size_t welcome(struct team *team)
 		if (json_object_get(taken, member->name))
 			member->name = fmt("%s/%zu", member->name, rank);
 		json_put_flag(taken, member->name, true);
-		present += member->state == MEMBER_PRESENT;
 		hub_send(team->hub, rank, "welcome",
 			 json_pack("{s:I,s:I,s:s,s:s*}", "rank", (json_int_t)rank, "size",
 				   (json_int_t)team->size, "name", member->name, "address",
 				   member->address));
 	}
-	return present;
 }
 
 bool hub_gather(struct team *team, const struct meeting *meeting, int listener, int own_member,
@@ -278,10 +275,6 @@ bool hub_gather(struct team *team, const struct meeting *meeting, int listener, 
 	while (hub->door->awaited && !team_stop_signal() && now() < meeting->deadline)
 		hub_turn(team, meeting->deadline);
 	close_door(team);
-	if (welcome(team) || team_stop_signal())
-		return true;
-	/* That is the job's fault, and no node's. */
-	steps_end(&hub->steps);
-	return error_set(error, "no node joined: %s %s", team->members[0].name,
-			 team->members[0].fate);
+	welcome(team);
+	return true;
 }

@@ -82,6 +82,8 @@ int socket_listen(const char *host, long port, struct error *error)
 		fd = listen_at(at, error);
 	if (found)
 		freeaddrinfo(found);
+	else
+		error_set(error, "%s; give rank 0's address with --master-addr", error->text);
 	if (fd < 0)
 		error_at(error, fmt("cannot listen on %s port %ld", excerpt(host, 80), port));
 	return fd;
