@@ -187,7 +187,7 @@ static void run(struct scope *scope)
 
 	if (!ports.count)
 		return;
-	survey.release = nccl_release(scope, &survey.release_source);
+	survey.release = nccl_release_from(scope, &survey.release_source);
 	survey.policy = nccl_gid_policy(&scope->job, survey.release);
 	if (survey.policy.pinned >= 0 && job_text(&scope->job, "NCCL_IB_GID_INDEX"))
 		survey.pin = job_variable(&scope->job, "NCCL_IB_GID_INDEX");

@@ -159,10 +159,10 @@ static const char *whereabouts(const struct hop *hop)
 
 static bool is_well(struct scope *scope, const struct result *result)
 {
-	EACH(metric, result->metrics)
-		if (preview(scope, result->subject, metric) != STATUS_PASS)
-			return false;
-	return result->status == STATUS_PASS;
+	enum status unused;
+
+	return result->status == STATUS_PASS &&
+	       !preview_worst(scope, result->subject, result->metrics, &unused);
 }
 
 static struct result examine_link(struct scope *scope, struct hops hops, const struct hop *hop)

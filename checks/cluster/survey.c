@@ -20,17 +20,10 @@ static json_t *add_post(struct posts *posts, const char *name, const char *key, 
 	return json;
 }
 
-static int release_of(struct scope *scope)
-{
-	const char *unused;
-
-	return nccl_release(scope, &unused);
-}
-
 /* Of the GID that NCCL would use. NULL where that does not tell. */
 static const char *subnet_of(struct scope *scope, const struct port *port)
 {
-	const struct gid_policy policy = nccl_gid_policy(&scope->job, release_of(scope));
+	const struct gid_policy policy = nccl_gid_policy(&scope->job, nccl_release(scope));
 
 	return port_subnet(&scope->node.root, port, port_gid(port, nccl_gid_index(&policy, port)));
 }
@@ -167,7 +160,7 @@ static json_t *survey_socket(struct scope *scope, struct posts *posts)
 	struct post post = { 0 };
 
 	net_interfaces(&scope->node.root, &all);
-	first = nccl_socket_interfaces(&scope->job, release_of(scope), all).at;
+	first = nccl_socket_interfaces(&scope->job, nccl_release(scope), all).at;
 	if (!first)
 		return json_null();
 	post.device = crew_device(&scope->crew, first->name, first->name, NULL);

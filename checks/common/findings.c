@@ -55,3 +55,20 @@ void report_blocked(struct scope *scope, const char *subject, const struct resul
 {
 	report_skip(scope, subject, "%s", blocked_text(failure));
 }
+
+const struct metric *preview_worst(struct scope *scope, const char *subject, struct metrics metrics,
+				   enum status *status)
+{
+	const struct metric *worst = NULL;
+
+	*status = STATUS_PASS;
+	EACH(metric, metrics) {
+		const enum status judged = preview(scope, subject, metric);
+
+		if (judged > *status) {
+			*status = judged;
+			worst = metric;
+		}
+	}
+	return worst;
+}

@@ -22,3 +22,7 @@ const struct result *node_failed_before(const struct scope *scope, const char *c
 					const char *key);
 const char *blocked_text(const struct result *failure);
 void report_blocked(struct scope *scope, const char *subject, const struct result *failure);
+
+/* The first of the metrics that would be judged gravest, and how; NULL if all would pass. */
+const struct metric *preview_worst(struct scope *scope, const char *subject, struct metrics metrics,
+				   enum status *status);

@@ -187,15 +187,11 @@ static void update_relative(const struct mesh *mesh, struct path *path, double t
 
 static enum grade grade_of(const struct mesh *mesh, const struct path *path)
 {
-	enum status worst = STATUS_PASS;
+	enum status worst;
 
 	if (!has_figure(path))
 		return is_open(path) && path->fault.kind ? GRADE_BROKEN : GRADE_UNTRIED;
-	EACH(metric, path->metrics) {
-		enum status status = preview(mesh->scope, path->from->name, metric);
-
-		worst = status > worst ? status : worst;
-	}
+	preview_worst(mesh->scope, path->from->name, path->metrics, &worst);
 	return worst == STATUS_FAIL ? GRADE_FAIL : worst == STATUS_WARN ? GRADE_WARN : GRADE_GOOD;
 }
 

@@ -22,7 +22,7 @@ void nccl_release_prepare(struct scope *scope)
 	device_begin(nccl_loader, "nccl.identify", nccl_request(scope));
 }
 
-int nccl_release(struct scope *scope, const char **path)
+int nccl_release_from(struct scope *scope, const char **path)
 {
 	struct setting stated = setting_of(scope, "gid", "nccl_version", (struct tags){ 0 });
 	static bool asked;
@@ -42,6 +42,13 @@ int nccl_release(struct scope *scope, const char **path)
 		return nccl_release_parse(json_get_text(scope->inventory, "nccl"));
 	*path = "NCCL_VERSION"; /* NVIDIA's container images set it */
 	return nccl_release_parse(job_text(&scope->job, "NCCL_VERSION"));
+}
+
+int nccl_release(struct scope *scope)
+{
+	const char *unused;
+
+	return nccl_release_from(scope, &unused);
 }
 
 struct topology *node_topology(struct scope *scope, const char **problem)

@@ -6,8 +6,10 @@
 /* Marks the failures with which NCCL would not start at all. */
 #define NCCL_KEY "libnccl.so.2"
 
-/* Its release; 0 if that is not known. `path` is where it was found. */
-int nccl_release(struct scope *scope, const char **path);
+/* Its release; 0 if that is not known. */
+int nccl_release(struct scope *scope);
+/* The same, and where that was found. */
+int nccl_release_from(struct scope *scope, const char **path);
 /* Lets the library load while other checks run. */
 void nccl_release_prepare(struct scope *scope);
 /* A request for an operation that loads NCCL. */

@@ -109,18 +109,7 @@ void verdict_find_unreadable(struct verdict *verdict)
 const struct metric *verdict_worst_metric(struct scope *scope, const struct verdict *verdict,
 					  enum status *status)
 {
-	const struct metric *worst = NULL;
-
-	*status = STATUS_PASS;
-	EACH(metric, verdict->result.metrics) {
-		const enum status judged = preview(scope, verdict->gpu->name, metric);
-
-		if (judged > *status) {
-			*status = judged;
-			worst = metric;
-		}
-	}
-	return worst;
+	return preview_worst(scope, verdict->gpu->name, verdict->result.metrics, status);
 }
 
 static const char *only_common_fault(struct scope *scope, const struct verdict *verdict)

@@ -18,8 +18,7 @@ static bool has_peer_memory(struct scope *scope)
 		{ "/sys/kernel/mm/memory_peers/nv_mem_nc/version", NCCL_RELEASE(2, 22, 3), 0 },
 		{ "/sys/module/nvidia_peermem/version", NCCL_RELEASE(2, 23, 4), 0 },
 	};
-	const char *unused;
-	int release = nccl_release(scope, &unused);
+	int release = nccl_release(scope);
 
 	for (size_t i = 0; i < COUNT(signs); i++)
 		if (root_has(&scope->node.root, signs[i].path) &&
@@ -52,7 +51,6 @@ static struct obstacle dma_buf_obstacle(struct scope *scope)
 	const struct variable *enable = job_variable(&scope->job, "NCCL_DMABUF_ENABLE");
 	const char *module = system_nvidia_module(&scope->node.root);
 	const char *kernel = system_kernel(&scope->node.root);
-	const char *unused;
 
 	if (module && !contains(module, "Open Kernel Module"))
 		return (struct obstacle){ "needs NVIDIA's open kernel module", CAUSE_NODE };
@@ -61,7 +59,7 @@ static struct obstacle dma_buf_obstacle(struct scope *scope)
 	if (!job_integer(&scope->job, "NCCL_DMABUF_ENABLE", 1))
 		return (struct obstacle){ fmt("is turned off by %s", variable_text(enable)),
 					  enable->cause, "unset NCCL_DMABUF_ENABLE" };
-	if (nccl_before(nccl_release(scope, &unused), NCCL_RELEASE(2, 13, 4)))
+	if (nccl_before(nccl_release(scope), NCCL_RELEASE(2, 13, 4)))
 		return (struct obstacle){ "needs NCCL 2.13.4", CAUSE_JOB, "upgrade NCCL" };
 	return (struct obstacle){ 0 };
 }

@@ -35,8 +35,7 @@ json_t *rail_prepare_request(struct scope *scope, const struct rail *rail, size_
 	const struct pci_function *pci = rail->port->hca->pci;
 	const struct job *job = &scope->job;
 	json_t *request = rail_request(rail);
-	const char *unused;
-	struct gid_policy policy = nccl_gid_policy(job, nccl_release(scope, &unused));
+	struct gid_policy policy = nccl_gid_policy(job, nccl_release(scope));
 
 	json_put_number(request, "size", (double)size);
 	json_put_number(request, "queue_pairs", queue_pairs);

@@ -47,10 +47,8 @@ struct rails rails_for_gpus(struct scope *scope, struct gpus gpus, struct port_l
 /* A device that is not on the bus hangs, for NCCL, on the first CPU. */
 bool rail_is_near_enough(struct scope *scope, const struct rail *rail)
 {
-	const char *unused;
-
 	return (rail->distance == DISTANCE_UNKNOWN ? DISTANCE_SYS : rail->distance) <=
-	       nccl_gdr_level(&scope->job, nccl_release(scope, &unused));
+	       nccl_gdr_level(&scope->job, nccl_release(scope));
 }
 
 const struct variable *rail_stretched_by(const struct scope *scope, const struct rail *rail)

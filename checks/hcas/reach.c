@@ -35,8 +35,7 @@ bool reaches_any(struct rails rails, const struct port *port)
 
 static const struct gid *chosen_gid(struct scope *scope, const struct port *port)
 {
-	const char *unused;
-	struct gid_policy policy = nccl_gid_policy(&scope->job, nccl_release(scope, &unused));
+	struct gid_policy policy = nccl_gid_policy(&scope->job, nccl_release(scope));
 
 	return port_gid(port, nccl_gid_index(&policy, port));
 }

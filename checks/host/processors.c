@@ -19,12 +19,10 @@ static size_t mark_cpus(const char *list, bool *marked)
 	size_t count = 0;
 
 	EACH(range, ranges) {
-		struct strings ends = split(*range, "-");
 		long first;
 		long last;
 
-		if (!ends.count || !parse_count(ends.at[0], MAX_CPUS - 1, &first) ||
-		    !parse_count(ends.at[ends.count - 1], MAX_CPUS - 1, &last))
+		if (!parse_span(*range, MAX_CPUS - 1, &first, &last))
 			continue;
 		for (long cpu = first; cpu <= last; cpu++) {
 			count += !marked[cpu];

@@ -44,12 +44,7 @@ static bool choose(const char *word, const char *const *names, size_t count, int
 
 static bool parse_range(const char *word, struct code_range *range, struct error *error)
 {
-	char *last = keep_string(word);
-	const char *first = strsep(&last, "-");
-
-	return (parse_count(first, INT_MAX, &range->first) &&
-		parse_count(last ? last : first, INT_MAX, &range->last) &&
-		range->first <= range->last) ||
+	return parse_span(word, INT_MAX, &range->first, &range->last) ||
 	       error_set(error, "'%s' is not a code, nor a range such as 144-150",
 			 excerpt(word, 60));
 }

@@ -29,14 +29,6 @@ const char *env_list_flaw(const char *text, size_t max_entries)
 		       : NULL;
 }
 
-static bool names_hca(const struct name_filter *filter, const struct port *port)
-{
-	EACH(entry, filter->entries)
-		if (same(entry->name, port->hca->name))
-			return true;
-	return false;
-}
-
 static void examine_exclusion(struct env_survey *survey, const struct variable *variable,
 			      const struct filter_entry *entry)
 {
@@ -50,7 +42,7 @@ static void examine_exclusion(struct env_survey *survey, const struct variable *
 			continue;
 		matches = true;
 		is_whole_name |= same(entry->name, port->hca->name);
-		if (port_is_active(port) && !names_hca(filter, port))
+		if (port_is_active(port) && !filter_names(filter, port->hca->name))
 			*PUSH(strays) = port->name;
 	}
 	if (!matches)

@@ -107,14 +107,6 @@ static struct result no_interface(const struct env_survey *survey)
 			   flaw ? flaw : fmt("this node has %s", env_interfaces_text(survey)));
 }
 
-static bool is_listed(const struct name_filter *filter, const char *name)
-{
-	EACH(entry, filter->entries)
-		if (same(entry->name, name))
-			return true;
-	return false;
-}
-
 /* What a whole name, such as eth1, selects beside itself: eth10, or eth1.100. */
 static struct strings strays_among(const struct env_survey *survey, struct interfaces used)
 {
@@ -124,7 +116,7 @@ static struct strings strays_among(const struct env_survey *survey, struct inter
 	EACH(entry, filter.entries)
 		EACH(interface, used)
 			if (env_interface(survey, entry->name) &&
-			    !is_listed(&filter, interface->name) &&
+			    !filter_names(&filter, interface->name) &&
 			    filter_entry_matches(&filter, entry, interface->name, -1))
 				strings_add(&strays, interface->name);
 	return strays;
@@ -138,7 +130,7 @@ static struct result judge_choice(const struct env_survey *survey, const struct 
 		nccl_socket_interfaces(survey->job, survey->release, survey->interfaces);
 	const struct strings strays = strays_among(survey, used);
 	const char *flaw = variable ? env_list_flaw(variable->value, NCCL_MAX_INTERFACES) : NULL;
-	const bool is_meant = !filter.inverted && is_listed(&filter, chosen->name);
+	const bool is_meant = !filter.inverted && filter_names(&filter, chosen->name);
 
 	if (!chosen->is_running)
 		return link_is_down(survey, chosen->name);

@@ -57,10 +57,9 @@ static struct selection select_as_nccl(struct scope *scope)
 struct env_survey env_survey_new(struct scope *scope)
 {
 	const struct root *root = &scope->node.root;
-	const char *unused;
 	struct env_survey survey = { .scope = scope,
 				     .job = &scope->job,
-				     .release = nccl_release(scope, &unused),
+				     .release = nccl_release(scope),
 				     .selection = select_as_nccl(scope) };
 
 	survey.nccl = survey.release ? fmt("NCCL %s", nccl_release_text(survey.release)) : "NCCL";

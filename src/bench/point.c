@@ -192,10 +192,7 @@ static void conclude(struct series *series)
 		sweep_add_latency_metrics(&fleet->plan->thresholds, fleet->check, result, *column,
 					  &error);
 	fleet_judge(fleet, bench_owner(bench), result);
-	if (error.text && result->status < STATUS_ERROR) {
-		result->status = STATUS_ERROR;
-		result->message = error.text;
-	}
+	result_doubt(result, error.text);
 	bench_print(bench,
 		    fmt("# %s: %s\n\n", status_names[result->status], printable(result->message)));
 	fleet_add(bench->fleet, bench_owner(bench), *result);

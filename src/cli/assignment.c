@@ -29,15 +29,12 @@ static bool add_item(struct strings *list, const char *item, struct error *error
 /* "0-3" stands for four GPUs. */
 static bool add_gpus(struct strings *list, const char *item, struct error *error)
 {
-	char *to = keep_string(item);
-	const char *from = strsep(&to, "-");
 	long first;
 	long last;
 
 	if (pci_normal_address(item) || starts_with(lowered(item), "gpu-"))
 		return add_item(list, item, error);
-	if (!parse_count(from, MAX_LIST, &first) || !parse_count(to ? to : from, MAX_LIST, &last) ||
-	    first > last)
+	if (!parse_span(item, MAX_LIST, &first, &last))
 		return error_set(error, "'%s' is not a GPU's index, range, PCI address or UUID",
 				 excerpt(item, 40));
 	while (first <= last)

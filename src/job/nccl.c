@@ -111,6 +111,14 @@ bool filter_entry_matches(const struct name_filter *filter, const struct filter_
 	       (entry->port == -1 || port == -1 || entry->port == port);
 }
 
+bool filter_names(const struct name_filter *filter, const char *name)
+{
+	EACH(entry, filter->entries)
+		if (same(entry->name, name))
+			return true;
+	return false;
+}
+
 bool filter_selects(const struct name_filter *filter, const char *name, int port)
 {
 	bool listed = filter->entries.count == 0;

@@ -44,6 +44,8 @@ struct filter_entry {
 struct name_filter filter_parse(const char *text, size_t max_entries);
 bool filter_entry_matches(const struct name_filter *filter, const struct filter_entry *entry,
 			  const char *name, int port);
+/* Whether an entry is this very name, and no mere prefix of it. */
+bool filter_names(const struct name_filter *filter, const char *name);
 bool filter_selects(const struct name_filter *filter, const char *name, int port);
 struct name_filter nccl_hca_filter(const struct job *job);
 

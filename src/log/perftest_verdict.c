@@ -189,9 +189,6 @@ void perftest_judge(struct reader *reader, const struct perftest_run *run)
 		     &result);
 	if (result.status == STATUS_ERROR && contains(result.message, "no nominal"))
 		result.message = fmt("%s, or give --link-rate", result.message);
-	if (error.text && result.status < STATUS_ERROR) {
-		result.status = STATUS_ERROR;
-		result.message = error.text;
-	}
+	result_doubt(&result, error.text);
 	run_file(reader, &run->run, &result);
 }

@@ -93,6 +93,14 @@ bool result_blames_node(const struct result *result)
 	return result->status == STATUS_FAIL && result->remedy.cause == CAUSE_NODE;
 }
 
+void result_doubt(struct result *result, const char *problem)
+{
+	if (problem && result->status < STATUS_ERROR) {
+		result->status = STATUS_ERROR;
+		result->message = problem;
+	}
+}
+
 bool result_is_finding(const struct result *result)
 {
 	return result->status == STATUS_WARN || result->status == STATUS_FAIL;

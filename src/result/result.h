@@ -161,6 +161,8 @@ struct result result_new(enum status status, const char *subject, const char *fo
 	PRINTF(3, 4);
 void result_remedy(struct result *result, enum cause cause, enum action action, const char *format,
 		   ...) PRINTF(4, 5);
+/* Makes it an error with that message, unless it is as grave already or `problem` is NULL. */
+void result_doubt(struct result *result, const char *problem);
 /* Whether the result has a cause and an action. */
 bool result_is_finding(const struct result *result);
 /* Whether it is a failure of the node itself, the only reason to drain. */

@@ -47,8 +47,5 @@ void collective_judge(const struct thresholds *thresholds, struct result *result
 	EACH(schema, thresholds->schemas)
 		if (same((*schema)->name, result->check))
 			judge_result(thresholds, *schema, result);
-	if (error.text && result->status < STATUS_ERROR) {
-		result->status = STATUS_ERROR;
-		result->message = error.text;
-	}
+	result_doubt(result, error.text);
 }

@@ -201,10 +201,7 @@ void judge_result(const struct thresholds *thresholds, const struct schema *sche
 	}
 	if (worst.metric && worst.status > result->status)
 		apply_breach(result, &worst, schema_metric(schema, worst.metric->name));
-	if (error.text && result->status < STATUS_ERROR) {
-		result->status = STATUS_ERROR;
-		result->message = error.text;
-	}
+	result_doubt(result, error.text);
 }
 
 void judge_again(const struct thresholds *thresholds, const struct schema *schema,

@@ -56,10 +56,8 @@ static bool parse_setting(const struct value_spec *spec, struct rule *rule, stru
 	struct strings allowed = split(spec->varies_by, " ");
 
 	*PUSH(allowed) = "host";
-	EACH(qualifier, rule->section->qualifiers)
-		if (!strings_have(allowed, qualifier->key))
-			return error_set(error, "%s cannot depend on %s, only on %s", spec->name,
-					 qualifier->key, join_prose(allowed, "and"));
+	if (!section_depends_only_on(rule->section, allowed, spec->name, error))
+		return false;
 	rule->name = spec->name;
 	if (spec->type == VALUE_CHOICE)
 		rule->text = lowered(rule->text);

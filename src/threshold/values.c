@@ -138,6 +138,16 @@ static bool parse_own_unit(struct rule *rule, const char *refusal)
 	return true;
 }
 
+bool section_depends_only_on(const struct section *section, struct strings allowed,
+			     const char *name, struct error *error)
+{
+	EACH(qualifier, section->qualifiers)
+		if (!strings_have(allowed, qualifier->key))
+			return error_set(error, "%s cannot depend on %s, only on %s", name,
+					 qualifier->key, join_prose(allowed, "and"));
+	return true;
+}
+
 /* A limit under a qualifier that its metric never carries would be off without a word. */
 static bool can_match(const struct metric_spec *spec, const struct section *section,
 		      struct error *error)
@@ -145,11 +155,7 @@ static bool can_match(const struct metric_spec *spec, const struct section *sect
 	struct strings allowed = split(spec->conditions, " ");
 
 	value_names(common_conditions, &allowed);
-	EACH(qualifier, section->qualifiers)
-		if (spec->conditions && !strings_have(allowed, qualifier->key))
-			return error_set(error, "%s cannot depend on %s, only on %s", spec->name,
-					 qualifier->key, join_prose(allowed, "and"));
-	return true;
+	return !spec->conditions || section_depends_only_on(section, allowed, spec->name, error);
 }
 
 bool limit_parse(const struct metric_spec *spec, struct rule *rule, struct error *error)

@@ -13,3 +13,6 @@ bool section_parse(struct schemas schemas, const char *header, struct section *s
 		   struct error *error);
 /* The names in an array of specs, added to a list. */
 void value_names(const struct value_spec *specs, struct strings *names);
+/* Refuses the key `name` in a section that has a qualifier other than those allowed. */
+bool section_depends_only_on(const struct section *section, struct strings allowed,
+			     const char *name, struct error *error);

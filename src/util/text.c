@@ -215,6 +215,15 @@ bool parse_count(const char *text, long max, long *count)
 	return !errno && !*end && *count <= max;
 }
 
+bool parse_span(const char *text, long max, long *first, long *last)
+{
+	char *to = keep_string(text);
+	const char *from = strsep(&to, "-");
+
+	return parse_count(from, max, first) && parse_count(to ? to : from, max, last) &&
+	       *first <= *last;
+}
+
 struct strings split(const char *text, const char *separators)
 {
 	struct strings list = { 0 };

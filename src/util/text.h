@@ -41,6 +41,8 @@ const char *valid_utf8(const char *text);
 const char *printable(const char *text);
 /* Reads a whole string as a decimal number from 0 to `max`. */
 bool parse_count(const char *text, long max, long *count);
+/* The same for "3" or "0-3". */
+bool parse_span(const char *text, long max, long *first, long *last);
 
 /* The non-empty, trimmed pieces between any of the `separators`. */
 struct strings split(const char *text, const char *separators);

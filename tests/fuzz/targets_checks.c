@@ -11,7 +11,7 @@ __typeof__(report) __wrap_report;
 __typeof__(may_read) __wrap_may_read;
 __typeof__(setting_of) __wrap_setting_of;
 __typeof__(check_is_shown) __wrap_check_is_shown;
-int __wrap_nccl_release(struct scope *scope, const char **path);
+int __wrap_nccl_release(struct scope *scope);
 struct topology *__wrap_node_topology(struct scope *scope, const char **problem);
 
 void __wrap_report(struct scope *scope, struct result result)
@@ -38,10 +38,9 @@ bool __wrap_check_is_shown(struct scope *scope, const char *check)
 	return same(check, scope->check->schema.name);
 }
 
-int __wrap_nccl_release(struct scope *scope, const char **path)
+int __wrap_nccl_release(struct scope *scope)
 {
-	*path = "NCCL_VERSION";
-	return nccl_release_parse(job_text(&scope->job, *path));
+	return nccl_release_parse(job_text(&scope->job, "NCCL_VERSION"));
 }
 
 /* The real one is read once in a process. */
