@@ -68,6 +68,7 @@ include checks/hcas/Makemodule.am
 include checks/host/Makemodule.am
 include checks/kernel/Makemodule.am
 include checks/load/Makemodule.am
+include checks/pcie/Makemodule.am
 include checks/settings/Makemodule.am
 include checks/stack/Makemodule.am
 include contrib/Makemodule.am

@@ -1,5 +1,5 @@
 #include "common/growth.h"
-#include "kernel/hops.h"
+#include "pcie/hops.h"
 
 #define RESEAT_FIX "power the node off, and reseat the card and its riser or cable"
 

@@ -31,7 +31,7 @@ static void sort_hosts(struct ib_subnet *subnet)
 {
 	struct election families = { 0 };
 	struct election sizes = { 0 };
-	struct tally main;
+	struct tally usual;
 
 	EACH(item, subnet->hosts) {
 		struct ib_host *host = *item;
@@ -43,14 +43,14 @@ static void sort_hosts(struct ib_subnet *subnet)
 			vote(&families, "", host->kind, host->kind, 0);
 	}
 	subnet->main_kind = subnet->hosts.count ? winner(&families, "").voter : "";
-	main = winner(&sizes, subnet->main_kind);
+	usual = winner(&sizes, subnet->main_kind);
 	EACH(host, subnet->hosts) {
 		const struct tally own = winner(&sizes, (*host)->kind);
 		const bool is_minority =
-			2 * own.total < main.total && 4 * main.total >= subnet->hosts.count;
+			2 * own.total < usual.total && 4 * usual.total >= subnet->hosts.count;
 
-		if (main.rank > FEW_PORTS ? 2 * own.rank > main.rank && own.rank <= main.rank
-					  : own.rank == main.rank && !is_minority)
+		if (usual.rank > FEW_PORTS ? 2 * own.rank > usual.rank && own.rank <= usual.rank
+					   : own.rank == usual.rank && !is_minority)
 			(*host)->kind = subnet->main_kind;
 	}
 }

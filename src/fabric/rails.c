@@ -272,8 +272,10 @@ void examine_rails(const struct ib_subnet *subnet, struct results *results)
 				map_room(&survey.lacks, fmt("%s %s", leaves_of(model, true), text),
 					 sizeof(*lack));
 
-			if (!lack->text)
-				*(*PUSH(lacks) = lack) = (struct lack){ text, usual };
+			if (!lack->text) {
+				*lack = (struct lack){ text, usual };
+				*PUSH(lacks) = lack;
+			}
 			*PUSH(lack->hosts) = *host;
 		} else if (!(*host)->is_reported) {
 			check_plan(&survey, *host, results);

@@ -31,7 +31,8 @@ static bool add_result(struct reader *reader, const json_t *json)
 				placement_of(json_object_get(json, "out_of_place")),
 				placement_of(json_object_get(json, "in_place")) };
 
-	if (!(row.size >= 0 && row.size < 1e15 && row.count >= 0 && row.count < 1e15))
+	if (!(row.size >= 0 && row.size < READER_MAX_SIZE && row.count >= 0 &&
+	      row.count < READER_MAX_SIZE))
 		return false;
 	snprintf(key.type, sizeof(key.type), "%s", text_of(json, "type"));
 	snprintf(key.redop, sizeof(key.redop), "%s", text_of(json, "redop"));

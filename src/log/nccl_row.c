@@ -100,7 +100,7 @@ static void read_start(struct reader *reader, struct nccl_run *run, const struct
 	snprintf(key->redop, sizeof(key->redop), "%.*s", has_redop ? (int)words[3].length : 0,
 		 has_redop ? words[3].at : "");
 	key->root = has_root ? values[0] : NAN;
-	if (run->open_row.size < 1e15 && run->open_row.count < 1e15)
+	if (run->open_row.size < READER_MAX_SIZE && run->open_row.count < READER_MAX_SIZE)
 		add_groups(reader, run, values + has_root, count - has_root);
 }
 

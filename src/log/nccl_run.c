@@ -74,8 +74,7 @@ static struct nccl_series *series_of(const struct reader *reader, struct nccl_ru
 			return &run->series[i];
 	if (count >= MAX_SERIES || (count && reader->rows_kept >= READER_MAX_ROWS))
 		return NULL;
-	if (!(count & (count - 1)))
-		run->series = resized(run->series, (count ? 2 * count : 1) * sizeof(*run->series));
+	run->series = room_for_one_more(run->series, count, sizeof(*run->series));
 	run->series[run->series_count++] = (struct nccl_series){ .key = *key };
 	return &run->series[count];
 }

@@ -140,7 +140,7 @@ static bool read_row(struct reader *reader, struct perftest_run *run, const stru
 		return false;
 	own = figures + count - run->width;
 	row.size = own[0];
-	if (!(row.size >= 1 && row.size < 1e15) || row.size != floor(row.size))
+	if (!(row.size >= 1 && row.size < READER_MAX_SIZE) || row.size != floor(row.size))
 		return false;
 	for (enum perftest_column column = 0; column < COLUMN_COUNT; column++) {
 		const size_t place = run->places[column];

@@ -179,8 +179,10 @@ void perftest_judge(struct reader *reader, const struct perftest_run *run)
 	tag_number(&result.details, "mtu", run->mtu);
 	tag_number(&result.details, "gid_index", run->gid_index);
 	tag_number(&result.details, "rows", (double)run->run.rows_read);
-	if (run->count)
-		(is_latency ? add_latency : add_bandwidth)(rules, run, &result, &error);
+	if (run->count && is_latency)
+		add_latency(rules, run, &result, &error);
+	else if (run->count)
+		add_bandwidth(rules, run, &result, &error);
 	note_ending(reader, run, &result);
 	if (result.status == STATUS_PASS)
 		result_remedy(&result, CAUSE_NODE, ACTION_RESEAT,

@@ -50,7 +50,8 @@ bool rccl_add_record(struct reader *reader, const json_t *record)
 				      in_place ? figures : none };
 	struct series_key key = { .root = NAN };
 
-	if (!name || !type || isnan(figures.busbw) || !(row.size >= 0 && row.size < 1e15))
+	if (!name || !type || isnan(figures.busbw) ||
+	    !(row.size >= 0 && row.size < READER_MAX_SIZE))
 		return false;
 	snprintf(key.type, sizeof(key.type), "%s", type);
 	snprintf(key.redop, sizeof(key.redop), "%s", redop ? redop : "");

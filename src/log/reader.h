@@ -7,6 +7,9 @@
 #include "log/line.h"
 #include "log/log.h"
 
+/* Beyond any real size or count, and still exact in a double. */
+#define READER_MAX_SIZE 1e15
+
 enum {
 	RUN_NAME_BYTES = 256,
 	RUN_TEXT_BYTES = 400,
@@ -79,8 +82,8 @@ const char *run_host(const struct reader *reader, const struct run *run);
 const char *run_place(const struct reader *reader, size_t line);
 /* Notes where a result comes from, and files it. */
 void run_file(struct reader *reader, const struct run *run, struct result *result);
-/* Like realloc, but it does not fail. */
-void *resized(void *memory, size_t bytes) __attribute__((returns_nonnull));
+/* An array from malloc(), perhaps moved. The caller frees it. */
+void *room_for_one_more(void *items, size_t count, size_t item_bytes);
 
 /* In harvest.c. */
 void harvest_add(struct harvest *harvest, const struct result *result);

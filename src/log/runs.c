@@ -7,7 +7,7 @@
 #include "log/reader.h"
 #include "util/hostlist.h"
 
-void *resized(void *memory, size_t bytes)
+static void *resized(void *memory, size_t bytes)
 {
 	memory = realloc(memory, bytes);
 	if (!memory)
@@ -75,14 +75,12 @@ static double size_at(const char *rows, size_t index, size_t row_bytes)
 	return size;
 }
 
-void *run_row(struct reader *reader, struct run *run, void *rows_pointer, size_t *count,
-	      size_t row_bytes, double size)
+/* The place of the first row of at least that size. */
+static size_t place_of(const char *rows, size_t count, size_t row_bytes, double size)
 {
 	size_t low = 0;
-	char *rows;
 
-	memcpy((void *)&rows, rows_pointer, sizeof(rows));
-	for (size_t high = *count; low < high;) {
+	for (size_t high = count; low < high;) {
 		const size_t middle = (low + high) / 2;
 
 		if (size_at(rows, middle, row_bytes) < size)
@@ -90,22 +88,47 @@ void *run_row(struct reader *reader, struct run *run, void *rows_pointer, size_t
 		else
 			high = middle;
 	}
-	if (low < *count && size_at(rows, low, row_bytes) == size)
-		return rows + low * row_bytes;
+	return low;
+}
+
+void *room_for_one_more(void *items, size_t count, size_t item_bytes)
+{
+	const bool is_full = !(count & (count - 1)); /* the room doubles at each power of two */
+
+	return is_full ? resized(items, (count ? 2 * count : 1) * item_bytes) : items;
+}
+
+static void *start_row(char *row, size_t row_bytes, double size)
+{
+	memset(row, 0, row_bytes);
+	return memcpy(row, &size, sizeof(size));
+}
+
+void *run_row(struct reader *reader, struct run *run, void *rows_pointer, size_t *count,
+	      size_t row_bytes, double size)
+{
+	size_t place;
+	char *rows;
+	char *row;
+
+	memcpy((void *)&rows, rows_pointer, sizeof(rows));
+	place = place_of(rows, *count, row_bytes, size);
+	if (place < *count && size_at(rows, place, row_bytes) == size)
+		return rows + place * row_bytes;
+	/* With no room left, a new largest size takes the place of the last. */
 	if (*count && reader->rows_kept >= READER_MAX_ROWS) {
 		run->rows_left_out++;
-		if (low-- < *count)
-			return NULL;
-	} else {
-		if (!(*count & (*count - 1)))
-			rows = resized(rows, (*count ? 2 * *count : 1) * row_bytes);
-		memcpy(rows_pointer, (void *)&rows, sizeof(rows));
-		memmove(rows + (low + 1) * row_bytes, rows + low * row_bytes,
-			((*count)++ - low) * row_bytes);
-		run->rows_kept++;
-		reader->rows_kept++;
+		return place < *count ? NULL
+				      : start_row(rows + (place - 1) * row_bytes, row_bytes, size);
 	}
-	return memcpy(memset(rows + low * row_bytes, 0, row_bytes), &size, sizeof(size));
+	rows = room_for_one_more(rows, *count, row_bytes);
+	memcpy(rows_pointer, (void *)&rows, sizeof(rows));
+	row = rows + place * row_bytes;
+	memmove(row + row_bytes, row, (*count - place) * row_bytes);
+	++*count;
+	run->rows_kept++;
+	reader->rows_kept++;
+	return start_row(row, row_bytes, size);
 }
 
 const char *run_host(const struct reader *reader, const struct run *run)

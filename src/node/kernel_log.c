@@ -25,7 +25,7 @@ static const char device_path[] = "/dev/kmsg";
 static const char saved_name[] = "kmsg";
 static const char problem_fact[] = "kernel log";
 
-struct stream {
+struct scan {
 	struct kernel_reader reader;
 	const char *path;
 	bool is_file; /* positions are line numbers */
@@ -36,37 +36,37 @@ struct stream {
 	char line[MAX_LINE + 1];
 };
 
-static void end_line(struct stream *stream)
+static void end_line(struct scan *scan)
 {
-	struct kernel_message message = { .position = stream->line_number + 1 };
-	bool is_empty = !stream->length;
+	struct kernel_message message = { .position = scan->line_number + 1 };
+	bool is_empty = !scan->length;
 
-	stream->line[stream->length] = '\0';
-	stream->length = 0;
+	scan->line[scan->length] = '\0';
+	scan->length = 0;
 	/* The kernel indents the key-value pairs that follow a record. */
-	if (is_empty || (!stream->is_file && stream->line[0] == ' '))
+	if (is_empty || (!scan->is_file && scan->line[0] == ' '))
 		return;
-	if (stream->is_file)
-		blank_odd_spaces(stream->line);
-	if (!kernel_line_parse(stream->line, &message))
+	if (scan->is_file)
+		blank_odd_spaces(scan->line);
+	if (!kernel_line_parse(scan->line, &message))
 		return;
-	if (stream->is_file)
-		message.position = stream->line_number + 1;
-	if (stream->reader.take(stream->reader.user, &message) && stream->saved)
-		fprintf(stream->saved, "%s\n", stream->line);
+	if (scan->is_file)
+		message.position = scan->line_number + 1;
+	if (scan->reader.take(scan->reader.user, &message) && scan->saved)
+		fprintf(scan->saved, "%s\n", scan->line);
 }
 
 /* A crash leaves runs of zero bytes in syslog files. */
-static void take_bytes(struct stream *stream, const char *bytes, size_t size)
+static void take_bytes(struct scan *scan, const char *bytes, size_t size)
 {
 	for (size_t i = 0; i < size; i++) {
 		if (bytes[i] == '\n' || bytes[i] == '\r' || !bytes[i])
-			end_line(stream);
-		else if (stream->length < MAX_LINE)
-			stream->line[stream->length++] = bytes[i];
-		stream->line_number +=
-			bytes[i] == '\r' || (bytes[i] == '\n' && !stream->follows_return);
-		stream->follows_return = bytes[i] == '\r';
+			end_line(scan);
+		else if (scan->length < MAX_LINE)
+			scan->line[scan->length++] = bytes[i];
+		scan->line_number +=
+			bytes[i] == '\r' || (bytes[i] == '\n' && !scan->follows_return);
+		scan->follows_return = bytes[i] == '\r';
 	}
 }
 
@@ -79,7 +79,7 @@ static const char *foreign_form(const char *start, size_t size)
 	return NULL;
 }
 
-static bool read_all(struct stream *stream, struct intake *intake, struct error *error)
+static bool read_all(struct scan *scan, struct intake *intake, struct error *error)
 {
 	static char block[BLOCK];
 	size_t total = 0;
@@ -88,36 +88,36 @@ static bool read_all(struct stream *stream, struct intake *intake, struct error 
 		if (got < 0)
 			return false;
 		if (!total && foreign_form(block, (size_t)got))
-			return error_set(error, "%s: %s", stream->path,
+			return error_set(error, "%s: %s", scan->path,
 					 foreign_form(block, (size_t)got));
 		total += (size_t)got;
 		if (!intake->is_regular && total > MAX_PIPED_BYTES)
-			return error_set(error, "%s: larger than the limit of %d MiB", stream->path,
+			return error_set(error, "%s: larger than the limit of %d MiB", scan->path,
 					 MAX_PIPED_BYTES >> 20);
-		take_bytes(stream, block, (size_t)got);
+		take_bytes(scan, block, (size_t)got);
 	}
-	end_line(stream);
+	end_line(scan);
 	return true;
 }
 
-static bool read_path(struct stream *stream, const char *path, struct error *error)
+static bool read_path(struct scan *scan, const char *path, struct error *error)
 {
 	struct intake intake;
 	bool done;
 
 	if (!intake_open(&intake, path, error))
 		return error_set(
-			error, "%s: %s%s", stream->path, strerror(intake.refusal),
-			!stream->is_file && (intake.refusal == EPERM || intake.refusal == EACCES)
+			error, "%s: %s%s", scan->path, strerror(intake.refusal),
+			!scan->is_file && (intake.refusal == EPERM || intake.refusal == EACCES)
 				? " (it takes root, or kernel.dmesg_restrict=0)"
 				: "");
-	intake.path = stream->path;
-	done = read_all(stream, &intake, error);
+	intake.path = scan->path;
+	done = read_all(scan, &intake, error);
 	intake_close(&intake);
 	return done;
 }
 
-static bool read_copy(const struct root *root, struct stream *stream, struct error *error)
+static bool read_copy(const struct root *root, struct scan *scan, struct error *error)
 {
 	json_auto_t *fact = fact_load(root, problem_fact);
 	const char *path = root_locate(root, fmt("/fabcheck/%s", saved_name));
@@ -130,22 +130,22 @@ static bool read_copy(const struct root *root, struct stream *stream, struct err
 	/* A copy made with cp -a has the device, which would give this machine's log. */
 	if (!path || stat(path, &info) != 0 || !S_ISREG(info.st_mode))
 		return error_set(error, "the copy has none; name one with --kernel-log");
-	return read_path(stream, path, error);
+	return read_path(scan, path, error);
 }
 
 bool kernel_log_read(const struct root *root, struct kernel_reader reader, struct error *error)
 {
-	struct stream stream = { .reader = reader, .path = device_path };
+	struct scan scan = { .reader = reader, .path = device_path };
 	struct capture capture;
 	const char *saved;
 	bool done;
 
 	if (root->folder)
-		return read_copy(root, &stream, error);
+		return read_copy(root, &scan, error);
 	if (root->snapshot)
-		stream.saved = capture_begin(&capture);
-	done = read_path(&stream, device_path, error);
-	saved = stream.saved ? capture_end(&capture) : NULL;
+		scan.saved = capture_begin(&capture);
+	done = read_path(&scan, device_path, error);
+	saved = scan.saved ? capture_end(&capture) : NULL;
 	if (saved && done)
 		snapshot_write(root, saved_name, saved);
 	if (!done) {
@@ -187,7 +187,7 @@ static const char *reachable(const char *path)
 
 bool kernel_log_read_file(const char *path, struct kernel_reader reader, struct error *error)
 {
-	struct stream stream = { .reader = reader, .path = path, .is_file = true };
+	struct scan scan = { .reader = reader, .path = path, .is_file = true };
 
-	return read_path(&stream, reachable(path), error);
+	return read_path(&scan, reachable(path), error);
 }

@@ -137,9 +137,12 @@ static bool apply_section(const struct catalog *catalog, struct entry *entry,
 
 	entry->level = level ? (enum level)name_index(level_names, LEVEL_COUNT, level->text)
 			     : entry->check->level;
-	entry->timeout = timeout                                         ? timeout->quantity.amount
-			 : entry->plugin && entry->level > LEVEL_PASSIVE ? active_plugin_timeout
-									 : entry->check->timeout;
+	if (timeout)
+		entry->timeout = timeout->quantity.amount;
+	else if (entry->plugin && entry->level > LEVEL_PASSIVE)
+		entry->timeout = active_plugin_timeout;
+	else
+		entry->timeout = entry->check->timeout;
 	entry->has_site_timeout = timeout && !timeout->built_in;
 	entry->needs = split(needs ? needs->text : entry->check->needs, ", \t");
 	EACH(name, entry->needs) {

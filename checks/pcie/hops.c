@@ -1,4 +1,4 @@
-#include "kernel/hops.h"
+#include "pcie/hops.h"
 
 #include "gpus/gpus.h"
 #include "hcas/ports.h"
@@ -30,11 +30,11 @@ static void read_figures(const struct root *root, struct hop *hop)
 	hop->is_silent = isnan(hop->now.width) && pci_is_silent(root, hop->lower->path);
 	hop->lower_most = pci_link_most(root, hop->lower->path);
 	hop->upper_most = pci_link_most(root, hop->upper);
-	for (enum aer_class class = 0; class < AER_CLASS_COUNT; class ++) {
-		double below = pci_aer_total(root, hop->lower->path, class);
-		double above = pci_aer_total(root, hop->upper, class);
+	for (enum aer_class kind = 0; kind < AER_CLASS_COUNT; kind++) {
+		double below = pci_aer_total(root, hop->lower->path, kind);
+		double above = pci_aer_total(root, hop->upper, kind);
 
-		hop->errors[class] = isnan(below + above) ? fmax(below, above) : below + above;
+		hop->errors[kind] = isnan(below + above) ? fmax(below, above) : below + above;
 	}
 }
 
