@@ -61,13 +61,13 @@ libfabcheck_a_SOURCES = $(builtin_checks) checks/check.h checks/checks.c checks/
 checks/checks.$(OBJEXT): Makefile
 
 include checks/amd/Makemodule.am
-include checks/cluster/Makemodule.am
 include checks/common/Makemodule.am
 include checks/gpus/Makemodule.am
 include checks/hcas/Makemodule.am
 include checks/host/Makemodule.am
 include checks/kernel/Makemodule.am
 include checks/load/Makemodule.am
+include checks/member/Makemodule.am
 include checks/pcie/Makemodule.am
 include checks/settings/Makemodule.am
 include checks/stack/Makemodule.am

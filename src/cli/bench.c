@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "cli/launch.h"
-#include "cluster/opening.h"
+#include "member/opening.h"
 #include "output/table.h"
 #include "output/terminal.h"
 #include "util/clock.h"

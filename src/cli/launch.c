@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "cluster/agent.h"
 #include "cluster/member.h"
+#include "member/agent.h"
 #include "node/system.h"
 #include "slurm/control.h"
 

@@ -11,7 +11,7 @@
  *	... each remote has a reply or a fault
  *
  * A node that dies or falls silent becomes a result, and is out of all that follows.
- * member.c and checks/cluster/agent.c are the other end.
+ * member.c and checks/member/agent.c are the other end.
  */
 #pragma once
 

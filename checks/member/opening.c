@@ -1,4 +1,4 @@
-#include "cluster/opening.h"
+#include "member/opening.h"
 
 #include "common/nccl.h"
 #include "gpus/collective_check.h"

@@ -1,12 +1,12 @@
 /* The devices with which a node takes part in the paths between nodes. */
 #include <string.h>
 
-#include "cluster/agent.h"
 #include "common/nccl.h"
 #include "gpus/health_worker.h"
 #include "gpus/vacancy.h"
 #include "hcas/rails.h"
 #include "job/nccl_socket.h"
+#include "member/agent.h"
 #include "node/system.h"
 
 static json_t *add_post(struct posts *posts, const char *name, const char *key, struct post post)

@@ -1,4 +1,4 @@
-#include "cluster/agent.h"
+#include "member/agent.h"
 
 static unsigned int wanted;
 
