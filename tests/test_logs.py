@@ -173,6 +173,22 @@ class Perftest(LogCase):
             run = self.judge(text, thresholds="[rdma subject=mlx5_3 memory=host]\nbandwidth.min = 385 Gb/s")
             self.assertEqual((figures(run.one("rdma", subject="mlx5_3: write")), run.code), ({"bandwidth": expected}, int(expected < 385)))
 
+    def test_json_of_any_release_and_unit(self):
+        def saved(test, **results):
+            return json.dumps({"test_info": {"test": test, "Device": "mlx5_3", "Mtu": 4096}, "results": results}, indent=0)
+
+        def bandwidth(average, test="RDMA_Write_BW_Test"):
+            return saved(test, MsgSize=65536, n_iterations=5000, BW_peak=average, BW_average=average, MsgRate=0.743866)
+
+        for text, expected in ((bandwidth(390), 390), (bandwidth(46491.62), 390), (bandwidth(390).replace("\n", ""), 390),
+                               (re.sub(r'"(\w+)":', r"\1:", bandwidth(390)).replace("\n}", ",\n}"), 390),
+                               (bandwidth(390, "RDMA_Write_Bidirectional_BW_Test"), 195)):
+            run = self.judge(text, thresholds="[rdma]\nbandwidth.min = 385 Gb/s")
+            self.assertEqual((figures(run.one("rdma", subject="mlx5_3: write")), run.code), ({"bandwidth": expected}, int(expected < 385)))
+        times = saved("RDMA_Read_Latency_Test", MsgSize=2, t_typical=2.5, t_avg=2.6, percentile_99=3.5)
+        self.assertEqual(figures(self.judge(bandwidth(390) + times).one("latency")), {"rdma_p50": 2.5, "rdma_p99": 3.5})
+        self.assertIn("cut off", self.judge(bandwidth(390)[:-30]).one(status="fail")["message"])
+
     def test_a_share_of_the_link_needs_its_rate(self):
         slow = perftest([(65536, 100)])
         self.assertEqual([self.judge(slow).code, self.judge(slow, "--link-rate", "400Gb/s").code,

@@ -18,6 +18,11 @@ static bool is_nccl_object(const char *text)
 		find_phrase(text, keys));
 }
 
+static bool is_perftest_object(const char *text)
+{
+	return *text == '{' && starts_with(text + 1 + strspn(text + 1, " \t\r\n\""), "test_info");
+}
+
 static bool is_rccl_list(const char *text)
 {
 	return *text == '[' && text[1 + strspn(text + 1, " \t\r\n")] == '{';
@@ -32,7 +37,8 @@ bool log_is_likely(struct stream *stream)
 {
 	const char first = stream_peek(stream);
 
-	return first && (first != '{' || is_nccl_object(stream->at));
+	return first &&
+	       (first != '{' || is_nccl_object(stream->at) || is_perftest_object(stream->at));
 }
 
 static void read_text(struct reader *reader)
@@ -55,7 +61,9 @@ static bool read_runs(struct reader *reader, struct error *error)
 	struct stream *stream = reader->stream;
 	bool is_read = true;
 
-	if (!is_nccl_object(first_text(stream)) && !is_rccl_list(first_text(stream)))
+	if (is_perftest_object(first_text(stream)))
+		perftest_read_json(reader);
+	else if (!is_nccl_object(first_text(stream)) && !is_rccl_list(first_text(stream)))
 		read_text(reader);
 	while (is_read && stream_peek(stream))
 		is_read = nccl_read_json(reader, error);

@@ -13,13 +13,13 @@ static void conclude(struct reader *reader, struct run *base)
 	free(run->rows);
 }
 
-static struct perftest_run *open_run(struct reader *reader, const struct line *line)
+struct perftest_run *perftest_open(struct reader *reader, const char *label)
 {
-	struct perftest_run *run = run_labelled(reader, TOOL_PERFTEST, line->label);
+	struct perftest_run *run = run_labelled(reader, TOOL_PERFTEST, label);
 
 	if (run)
 		run_close(reader, &run->run);
-	run = run_open(reader, TOOL_PERFTEST, line->label, sizeof(*run), conclude);
+	run = run_open(reader, TOOL_PERFTEST, label, sizeof(*run), conclude);
 	run->mtu = run->gid_index = run->best = NAN;
 	return run;
 }
@@ -31,7 +31,7 @@ static struct perftest_run *young_run(struct reader *reader, const struct line *
 
 	return run && !run->has_addresses && !run->tables && !*run->run.failure && run->titles < 2
 		       ? run
-		       : open_run(reader, line);
+		       : perftest_open(reader, line->label);
 }
 
 static bool read_title(struct reader *reader, const struct line *line)
@@ -51,7 +51,7 @@ static bool read_title(struct reader *reader, const struct line *line)
 		run->closing_rules--;
 	run = young_run(reader, line);
 	if (run->titles && !same(run->title, title))
-		run = open_run(reader, line);
+		run = perftest_open(reader, line->label);
 	snprintf(run->title, sizeof(run->title), "%s", title);
 	run->titles++;
 	reader->has_figures_or_header = true;
@@ -108,7 +108,7 @@ static void read_titles(struct reader *reader, const struct line *line, const ch
 	struct perftest_run *run = run_likeliest(reader, TOOL_PERFTEST, line->label);
 
 	if (!run || *run->run.failure || (run->tables && run->tables >= run->titles))
-		run = open_run(reader, line);
+		run = perftest_open(reader, line->label);
 	for (enum perftest_column column = 0; column < COLUMN_COUNT; column++) {
 		const char *title = strstr(titles, names[column]);
 
@@ -128,12 +128,23 @@ static bool is_slower(const double *new, const double *old)
 					  : new[COLUMN_TYPICAL] > old[COLUMN_TYPICAL];
 }
 
+void perftest_add_row(struct reader *reader, struct perftest_run *run, struct perftest_row row)
+{
+	struct perftest_row *kept =
+		run_row(reader, &run->run, (void *)&run->rows, &run->count, sizeof(row), row.size);
+
+	row.is_filled = true;
+	run->run.rows_read++;
+	run->best = fmax(run->best, row.values[COLUMN_AVERAGE]);
+	if (kept && (!kept->is_filled || is_slower(row.values, kept->values)))
+		*kept = row;
+}
+
 static bool read_row(struct reader *reader, struct perftest_run *run, const struct line *line)
 {
 	double figures[LINE_MAX_WORDS];
 	const size_t count = run->width ? line_stretch(line, run->width, figures) : 0;
-	struct perftest_row row = { .is_filled = true };
-	struct perftest_row *kept;
+	struct perftest_row row = { 0 };
 	const double *own;
 
 	if (!count)
@@ -148,11 +159,7 @@ static bool read_row(struct reader *reader, struct perftest_run *run, const stru
 		row.values[column] =
 			place && place < run->width && isfinite(own[place]) ? own[place] : NAN;
 	}
-	run->run.rows_read++;
-	run->best = fmax(run->best, row.values[COLUMN_AVERAGE]);
-	kept = run_row(reader, &run->run, (void *)&run->rows, &run->count, sizeof(row), row.size);
-	if (kept && (!kept->is_filled || is_slower(row.values, kept->values)))
-		*kept = row;
+	perftest_add_row(reader, run, row);
 	return true;
 }
 
@@ -186,7 +193,7 @@ static bool read_failure(struct reader *reader, const struct line *line)
 	if (!phrase || (is_common && (!run || run->count)))
 		return false;
 	if (!run || (run->closing_rules && !*run->run.failure && !contains(phrase, "limit")))
-		run = open_run(reader, line);
+		run = perftest_open(reader, line->label);
 	run_fail(reader, &run->run, phrase);
 	reader->has_figures_or_header = true;
 	return true;

@@ -44,5 +44,9 @@ struct perftest_run {
 	double best; /* the highest average of any row */
 };
 
+/* Closes the run under way with that label. */
+struct perftest_run *perftest_open(struct reader *reader, const char *label);
+void perftest_add_row(struct reader *reader, struct perftest_run *run, struct perftest_row row);
+
 /* In perftest_verdict.c. */
 void perftest_judge(struct reader *reader, const struct perftest_run *run);

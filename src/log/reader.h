@@ -94,5 +94,7 @@ struct results harvest_close(struct harvest *harvest);
 bool nccl_read_line(struct reader *reader, const struct line *line);
 bool rccl_read_line(struct reader *reader, const struct line *line);
 bool perftest_read_line(struct reader *reader, const struct line *line);
+/* The whole of a file from --out_json, or of several joined. */
+void perftest_read_json(struct reader *reader);
 /* One object of nccl-tests, or one list of rccl-tests. */
 bool nccl_read_json(struct reader *reader, struct error *error);
