@@ -25,16 +25,33 @@ static struct result_groups hosts_of(const struct report *report)
 	return hosts;
 }
 
-/* STATUS_COUNT stands for any. What blames no node is under a name that is no host's. */
+/* What blames no node is filed under a name that is no host's. */
+static bool is_host(struct results results)
+{
+	return !same(results.at[0].host, FLEET_NAME);
+}
+
 static size_t hosts_with(struct result_groups hosts, enum status status)
 {
 	size_t count = 0;
 
 	EACH(results, hosts)
-		count += !same(results->at[0].host, FLEET_NAME) &&
-			 (status == STATUS_COUNT ||
-			  report_count(&(struct report){ .results = *results }, status) > 0);
+		count += is_host(*results) &&
+			 report_count(&(struct report){ .results = *results }, status) > 0;
 	return count;
+}
+
+/* A node that is lost, or one of very many, may have no result of its own. */
+static size_t count_hosts(const struct report *report, struct result_groups hosts)
+{
+	const size_t listed = json_array_size(json_object_get(report->inventory, "good")) +
+			      json_array_size(json_object_get(report->inventory, "bad")) +
+			      json_array_size(json_object_get(report->inventory, "undecided"));
+	size_t count = 0;
+
+	EACH(results, hosts)
+		count += is_host(*results);
+	return listed ? listed : count;
 }
 
 static const char *headline(const struct report *report, struct result_groups hosts)
@@ -48,11 +65,7 @@ static const char *headline(const struct report *report, struct result_groups ho
 	};
 	const enum status status = report_status(report);
 	const size_t count = hosts_with(hosts, status);
-	const json_t *inventory = report->inventory;
-	const size_t listed = json_array_size(json_object_get(inventory, "good")) +
-			      json_array_size(json_object_get(inventory, "bad")) +
-			      json_array_size(json_object_get(inventory, "undecided"));
-	const size_t all = listed ? listed : hosts_with(hosts, STATUS_COUNT);
+	const size_t all = count_hosts(report, hosts);
 
 	if (report->subnet)
 		return fmt("%s on %s", verdicts[status], markup_escape(report->subnet));
