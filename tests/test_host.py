@@ -142,6 +142,10 @@ class Copies(PassiveCase):
         self.assert_fails(self.check(self.server(), wanted), "munged", "node configure", "not running")
         self.assert_skips(self.check(self.container(1), wanted), "munged", "cannot be seen")
 
+    def test_a_services_name_for_a_daemon_is_not_the_nodes_fault(self):
+        for name in "slurmd.service", "slurm":
+            self.assert_fails(self.check(self.server(), f"[host]\ndaemons = {name}"), name, "site configure", "not running")
+
     def test_mounts_that_are_not_as_asked(self):
         node = self.server()
         for path, rule, phrase in (("/home", "type = lustre", "is nfs4, not lustre"),

@@ -15,6 +15,13 @@
 static const double unsynchronised_seconds = 16;
 static const double clock_grace_seconds = 600;
 
+/* Whether it is the name of a daemon's service or package, which no process has. */
+static bool is_misnamed(struct strings running, const char *name)
+{
+	return ends_with(name, ".service") || program_listed(running, fmt("%sd", name)) ||
+	       (same(name, "nvidia-fabricmanager") && program_listed(running, "nv-fabricmanager"));
+}
+
 void host_daemons(struct scope *scope)
 {
 	const struct root *root = &scope->node.root;
@@ -33,6 +40,11 @@ void host_daemons(struct scope *scope)
 		else if (!system_shows_all(root))
 			result = result_new(STATUS_SKIP, *name,
 					    "the node's processes cannot be seen from here");
+		else if (is_misnamed(running, *name))
+			result_remedy(
+				&result, CAUSE_SITE, ACTION_CONFIGURE,
+				"at %s, name the process as `ps -e` shows it, not its service",
+				own_setting(scope, "daemons").source);
 		else
 			result_remedy(&result, CAUSE_NODE, ACTION_CONFIGURE,
 				      "read its journal for why it ended, and start it");
