@@ -90,6 +90,10 @@ class ListAndExplain(SubjectCase):
         self.assert_refused(self.tool("run", "--only", "ib_links"), "use fabcheck fabric")
         self.assertEqual(self.tool("clear", "ib_errors", "slurm", "cluster", "--state-dir", "state").code, 0)
 
+    def test_a_line_in_the_wrong_place_is_sent_to_the_right_one(self):
+        for text, advice in ("dry-run = yes", "belongs under [slurm]"), ("[hca]\ncount.min = 8", "belong in thresholds.ini"):
+            self.assert_refused(self.tool("list", "--config", self.file("a.conf", text)), "a.conf:1", advice)
+
     def test_a_shipped_files_short_name_suggests_that_file(self):
         for model in "h100", "b200":
             self.assert_refused(self.tool("list", "--thresholds", model), f"did you mean '{model}-sxm'?")

@@ -67,6 +67,15 @@ class Installed(SubjectCase):
         self.assertEqual(run.one(status="pass")["metrics"][0]["sources"],
                          {"min": f"{self.tmp}/a.ini:2", "max": f"{limits}:3"})
 
+    def test_a_site_file_under_a_wrong_name_is_a_warning_unless_it_is_read(self):
+        limits = self.site("thresholds.conf", "[host]\ncpus.min = 1")
+        stray = self.site("fabcheck.ini", "[slurm]\ndry-run = yes")
+        self.assertEqual(self.installed("list").stderr,
+                         f"fabcheck: warning: {stray} is not read; the site's file is {stray.parent}/fabcheck.conf\n"
+                         f"fabcheck: warning: {limits} is not read; the site's file is {stray.parent}/thresholds.ini\n")
+        self.site("fabcheck.conf", "thresholds = thresholds.conf")
+        self.assertEqual(self.installed("list").stderr, "")
+
     def test_another_config_replaces_the_sites(self):
         self.site("fabcheck.conf", "nonsense")
         self.assert_refused(self.installed("list"), "fabcheck.conf:1")

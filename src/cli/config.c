@@ -20,6 +20,25 @@ static struct specs specs_with_keys(void)
 	return keyed;
 }
 
+/* Advice for a key that one other section has, or NULL. */
+static const char *other_section(struct specs specs, const char *key)
+{
+	struct strings sections = { 0 };
+
+	EACH(spec, specs)
+		if (ends_with((*spec)->key, fmt(" %s", key)))
+			*PUSH(sections) = split((*spec)->key, " ").at[0];
+	return sections.count == 1 ? fmt("it belongs under [%s]", sections.at[0]) : NULL;
+}
+
+static const char *advise_on_section(const char *section, struct strings known)
+{
+	for (const struct check *const *check = builtin_checks; *check; check++)
+		if (same((*check)->schema.name, section))
+			return "a check's limits belong in thresholds.ini";
+	return suggest(section, known);
+}
+
 static const struct option_spec *find_key(struct specs specs, const char *section, const char *key,
 					  struct error *error)
 {
@@ -40,7 +59,8 @@ static const struct option_spec *find_key(struct specs specs, const char *sectio
 			*PUSH(known) = own;
 	}
 	error_set(error, "[%s] has no key '%s'; %s", section, excerpt(key, 40),
-		  suggest(key, known));
+		  other_section(specs, dashed) ? other_section(specs, dashed)
+					       : suggest(key, known));
 	error_withhold(error, key, fmt("[%s] has no such key", section));
 	return NULL;
 }
@@ -65,7 +85,7 @@ void config_read(const char *path, struct assignments *assignments, struct error
 					  : excerpt(lowered(entry->section), 40);
 			if (!strings_have(sections, section) && !first->text)
 				error_set(first, "%s: unknown section [%s]; %s", entry->place,
-					  section, suggest(section, sections));
+					  section, advise_on_section(section, sections));
 		} else if ((spec = find_key(specs, section, entry->key, &error))) {
 			*PUSH(*assignments) = (struct assignment){ spec, entry->value, entry->place,
 								   dir_name(path) };

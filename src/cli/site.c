@@ -78,6 +78,39 @@ static bool refuse_reference(const struct reference *reference, const char *plai
 	return error_at(error, reference->place);
 }
 
+/* An installed program's own folder is PREFIX/etc/fabcheck, but people try /etc/fabcheck first. */
+static struct strings likely_folders(void)
+{
+	const char *own = dir_name(site_thresholds);
+	const char *program = root_resolve(&(struct root){ 0 }, "/proc/self/exe");
+	struct strings folders = { 0 };
+
+	*PUSH(folders) = own;
+	if (program && same(fmt("%s/etc/fabcheck", dir_name(dir_name(program))), own))
+		strings_add(&folders, "/etc/fabcheck");
+	return folders;
+}
+
+/* No site's file has to exist, so one under a wrong name would be passed over in silence. */
+static void warn_of_strays(const char *name, const char *likely_names, struct strings read)
+{
+	const char *wanted = fmt("%s/%s", dir_name(site_thresholds), name);
+	const struct strings names = split(likely_names, " ");
+	const struct strings folders = likely_folders();
+
+	if (site_has(wanted))
+		return;
+	EACH(folder, folders) {
+		EACH(stray, names) {
+			const char *path = fmt("%s/%s", *folder, *stray);
+
+			if (access(path, F_OK) == 0 && !strings_have(read, path))
+				complain("warning: %s is not read; the site's file is %s", path,
+					 wanted);
+		}
+	}
+}
+
 bool site_load(const struct options *options, struct plan *plan, struct error *error)
 {
 	const struct schemas subnet_checks = fabric_schemas();
@@ -114,6 +147,12 @@ bool site_load(const struct options *options, struct plan *plan, struct error *e
 			       (is_no_file(file)
 					? refuse_reference(file, "no such threshold file", error)
 					: error_at(error, file->place));
+	if (!options->config) {
+		warn_of_strays("fabcheck.conf", "fabcheck.conf fabcheck.ini fabcheck.cfg",
+			       thresholds->files);
+		warn_of_strays("thresholds.ini", "thresholds.ini thresholds.conf threshold.ini",
+			       thresholds->files);
+	}
 	return catalog_arrange(&plan->catalog, thresholds, plan->host, error);
 }
 

@@ -48,7 +48,8 @@ static void replay(struct device *device, const char *operation)
 	device->reply = fact_load(device->crew->root, fmt("%s %s", operation, device->subject));
 	device->fault = fault_from_json(device->reply);
 	if (!device->reply)
-		fault_set(&device->fault, FAULT_ABSENT, "the copy has no answer to %s", operation);
+		fault_set(&device->fault, FAULT_ABSENT,
+			  "the copy lacks the driver's answers, which fabcheck snapshot saves");
 }
 
 void device_begin(struct device *device, const char *operation, json_t *request)
