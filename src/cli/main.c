@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <stdint.h>
 
 #include "cli/commands.h"
@@ -109,6 +110,8 @@ int main(int argc, char **argv)
 	enum exit_code code;
 
 	hold_standard_streams();
+	/* JSON frees small blocks by the million, and glibc's fast bins only put off the work. */
+	mallopt(M_MXFAST, 0);
 	/* Slurm passes no arguments, so its hook is a link to this program. */
 	if (argc > 0 && same(base_name(argv[0]), "slurm-hook")) {
 		argv[0] = keep_string("hook");

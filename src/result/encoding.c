@@ -120,7 +120,10 @@ struct tags tags_from_json(json_t *values)
 
 	json_object_foreach(values, name, value)
 		if (json_is_string(value) || json_is_number(value))
-			*PUSH(tags) = (struct tag){ keep_string(name), json_get_text(values, name),
+			*PUSH(tags) = (struct tag){ keep_string(name),
+						    json_is_string(value)
+							    ? keep_string(json_string_value(value))
+							    : NULL,
 						    json_number_value(value) };
 	return tags;
 }

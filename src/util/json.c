@@ -102,7 +102,7 @@ size_t json_count_members(const char *text, size_t size)
 	size_t count = 0;
 
 	for (const char *c = text; c < text + size; c++)
-		count += *c == ',' || *c == '{' || *c == '[';
+		count += (*c == ',') | (*c == '{') | (*c == '[');
 	return count;
 }
 

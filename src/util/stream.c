@@ -143,43 +143,48 @@ bool stream_take(struct stream *stream, char wanted)
 
 struct feed {
 	struct stream *stream;
-	size_t given, limit, members;
+	size_t limit;
+	size_t given, indentation, members;
+	char *given_end; /* of the last helping, unless the buffer has been filled since */
 };
-
-static size_t count_lines(const char *text, size_t size)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; i < size; i++)
-		count += text[i] == '\n';
-	return count;
-}
 
 static bool is_too_large(const struct feed *feed)
 {
-	return feed->given > feed->limit || feed->members > feed->limit / STREAM_BYTES_PER_MEMBER;
+	return feed->given + feed->indentation > feed->limit ||
+	       feed->members > feed->limit / STREAM_BYTES_PER_MEMBER;
 }
 
+/* A line at a time, less its indentation: that is half of a report, and jansson is slow over it. */
 static size_t give(void *room, size_t size, void *data)
 {
 	struct feed *feed = data;
 	struct stream *stream = feed->stream;
+	const char *end;
 
-	if (is_too_large(feed) || !has_more(stream))
+	if (is_too_large(feed))
+		return 0;
+	feed->given_end = NULL;
+	if (!has_more(stream))
 		return 0;
 	if (size > (size_t)(stream->end - stream->at))
 		size = (size_t)(stream->end - stream->at);
+	end = memchr(stream->at, '\n', size);
+	size = end ? (size_t)(end + 1 - stream->at) : size;
 	memcpy(room, stream->at, size);
-	stream->lines_ended += count_lines(stream->at, size);
 	feed->members += json_count_members(stream->at, size);
-	stream->at += size;
 	feed->given += size;
+	feed->given_end = stream->at += size;
+	if (end) {
+		stream->lines_ended++;
+		stream->at += strspn(stream->at, " \t");
+		feed->indentation += (size_t)(stream->at - feed->given_end);
+	}
 	return size;
 }
 
 json_t *stream_json(struct stream *stream, size_t limit, struct error *error)
 {
-	struct feed feed = { stream, 0, limit };
+	struct feed feed = { stream, limit };
 	json_error_t flaw;
 	json_t *json;
 	size_t ahead;
@@ -188,9 +193,9 @@ json_t *stream_json(struct stream *stream, size_t limit, struct error *error)
 	json = json_load_callback(give, &feed, JSON_DISABLE_EOF_CHECK | JSON_DECODE_ANY, &flaw);
 	/* What jansson took beyond the value is of its last helping, and so still in the buffer. */
 	ahead = feed.given - (size_t)flaw.position;
-	if (ahead <= (size_t)(stream->at - stream->buffer)) {
-		stream->at -= ahead;
-		stream->lines_ended -= count_lines(stream->at, ahead);
+	if (ahead && feed.given_end && ahead <= (size_t)(feed.given_end - stream->buffer)) {
+		stream->lines_ended -= feed.given_end[-1] == '\n';
+		stream->at = feed.given_end - ahead;
 	}
 	if (json)
 		return json;
