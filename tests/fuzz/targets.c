@@ -11,6 +11,7 @@
 #include "fleet/summary.h"
 #include "fuzz.h"
 #include "hook/gres.h"
+#include "node/shared_object.h"
 #include "result/encoding.h"
 #include "runner/json_lines.h"
 #include "runner/nagios.h"
@@ -145,6 +146,16 @@ bool fuzz_gres_conf(struct sample sample, struct error *error)
 
 	return gres_order(INPUT_FILE, sample.plan->host, sample.node->gpus, &ordered, error) ||
 	       refused_by_name(error);
+}
+
+/* Root reads those on a job's library path for their versions. */
+bool fuzz_library(struct sample sample, struct error *error)
+{
+	struct shared_object object;
+
+	(void)sample;
+	return (shared_object_read(INPUT_FILE, "NCCL version ", &object) && object.mark) ||
+	       error_set(error, "no version");
 }
 
 static void judge_and_render(const struct plan *plan, const char *check, struct results results)

@@ -1,6 +1,9 @@
 """Good inputs for each target of tests/fuzz."""
 import json
 import re
+import struct
+import sys
+from pathlib import Path
 
 from .harness import SOURCE
 from .kernel import BOOT, GPU1, HCA0, aer, recovery, sxid, xid
@@ -112,6 +115,18 @@ def kernel_log(stamp=STAMPS[0]):
     return "".join(f"{stamp.format(second)}{message}\n" for second, message in enumerate(MESSAGES))
 
 
+def labelled(label, text):
+    return "".join(f"{label}{line}\n" for line in text.splitlines())
+
+
+def library():
+    """This machine's ELF header, with a table of names and constant strings."""
+    names, constants = b"\0.rodata\0", b"NCCL version %s\0NCCL version 2.21.5\0"
+    table = b"".join(struct.pack("=I20xQQ24x", name, offset, len(part))
+                     for name, offset, part in ((0, 192, names), (1, 192 + len(names), constants)))
+    return Path(sys.executable).read_bytes()[:40] + struct.pack("=Q12xHH", 64, 2, 0) + table + names + constants
+
+
 def small_subnet():
     return fat_tree(groups=2, hosts=3, rails=2, spines=2, parallel=1)
 
@@ -167,19 +182,24 @@ def all_seeds(report):
     results = measured(0)["results"]
     rails = [{"name": "mlx5_0:1", "nodes": ["a1", "a2"], "ports": ["mlx5_0:1"] * 2, "bandwidth": [380, None]}]
     cluster = {**measured(5), "kind": "cluster", "inventory": {"nodes": {"a1": {}, "a2": {}}, "good": ["a1"], "rails": rails}}
+    short = {**measured(0), "results": results[:2], "inventory": {}}
     seeds = {
         "thresholds": [THRESHOLDS, (SOURCE / "thresholds/defaults.ini").read_text()],
         "unit": ["400 Gb/s", "1.5GiB", "70%", "5e3 us", "85 \u00b0C", "8", "600 TFLOP/s", "50 Gbytes/sec"],
         "hca_list": ["^=mlx5_0:1,mlx5_10", "mlx5,rocep1s0:2:3"],
         "host_list": ["gpu[001-016,20],login1 rack[1-2]-gpu[8-17]", "n9,n10,n011,a.example.org"],
-        "env_file": [SCRIPT, SETTINGS, f"SHLVL=1\n{SETTINGS}"],
+        "env_file": [SCRIPT, SETTINGS, f"SHLVL=1\n{SETTINGS}", SETTINGS.replace("\n", "\0"), SETTINGS.encode("utf-16"),
+                     labelled("n1: ", SETTINGS) + labelled("[1,0]<stdout>:", SETTINGS)],
         "nccl_conf": [SETTINGS],
         "topology_file": [NCCL_TOPOLOGY],
-        "kernel_log": [kernel_log(stamp) for stamp in STAMPS],
+        "kernel_log": [kernel_log(stamp) for stamp in (*STAMPS, "n1: ", "[1,0]<stdout>:12:")],
         "catalogue": [CATALOGUE],
         "ibnetdiscover": [small_subnet().text(), miswired.text()],
         "topology_conf": [TOPOLOGY_CONF],
         "gres_conf": [GRES_CONF, "AutoDetect=nvidia\nName=gpu File=/dev/nvidia1,/dev/nvidia0\n"],
+        "library": [library()],
+        "transcripts": [labelled("n1: ", json.dumps(short, indent=1)) + labelled("n2: ", json.dumps(short)),
+                        json.dumps([short] * 2, indent=1), json.dumps(short, indent=1).encode("utf-16")],
         "worker": [json_lines({"type": "result", "devices": ["0000:13:00.0"], **result}) for result in results[-3:]],
         "plugin": ["FANS OK | 'fan 1'=9000rpm;1;2;0;12000 load=0,5\nmore | t=40C\n", json_lines(*results),
                    json_lines({"results": results[:2]})],
@@ -187,4 +207,4 @@ def all_seeds(report):
         **team_seeds(report),
         **log_seeds(),
     }
-    return {target: [seed.encode() for seed in texts] for target, texts in seeds.items()}
+    return {target: [seed if isinstance(seed, bytes) else seed.encode() for seed in texts] for target, texts in seeds.items()}
