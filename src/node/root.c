@@ -134,12 +134,13 @@ size_t root_bytes(const struct root *root, const char *path, void *buffer, size_
 
 char *root_file(const struct root *root, const char *path)
 {
-	char *buffer = malloc(MAX_FILE);
-	size_t size = buffer ? root_bytes(root, path, buffer, MAX_FILE) : 0;
-	char *text = size ? keep_text(buffer, size) : NULL;
+	/* One for all reads: only the pages that a file has filled cost memory. */
+	static char *buffer;
+	size_t size;
 
-	free(buffer);
-	return text;
+	buffer = buffer ? buffer : malloc(MAX_FILE);
+	size = buffer ? root_bytes(root, path, buffer, MAX_FILE) : 0;
+	return size ? keep_text(buffer, size) : NULL;
 }
 
 struct strings root_list(const struct root *root, const char *folder)

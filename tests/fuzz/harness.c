@@ -36,6 +36,7 @@ static const struct {
 	{ "unit", fuzz_unit },
 	{ "hca_list", fuzz_hca_list },
 	{ "host_list", fuzz_host_list },
+	{ "script", fuzz_script },
 	{ "env_file", fuzz_env_file },
 	{ "nccl_conf", fuzz_nccl_conf },
 	{ "topology_file", fuzz_topology_file },

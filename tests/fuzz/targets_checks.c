@@ -73,6 +73,20 @@ static bool run_check(struct scope scope, struct sample sample, struct error *er
 	return true;
 }
 
+/* Without the check, which takes far longer than the parser. */
+bool fuzz_script(struct sample sample, struct error *error)
+{
+	struct job job = { 0 };
+
+	(void)sample;
+	if (!job_from_file(&job, INPUT_FILE, error))
+		return false;
+	EACH(variable, job.variables)
+		require(job_wants(variable->name) && starts_with(variable->source, INPUT_FILE ":"),
+			"a setting is the job's, and has its line");
+	return true;
+}
+
 bool fuzz_env_file(struct sample sample, struct error *error)
 {
 	struct scope scope = { .check = &env_check };

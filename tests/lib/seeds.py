@@ -207,4 +207,5 @@ def all_seeds(report):
         **team_seeds(report),
         **log_seeds(),
     }
+    seeds["script"] = seeds["env_file"]
     return {target: [seed if isinstance(seed, bytes) else seed.encode() for seed in texts] for target, texts in seeds.items()}
