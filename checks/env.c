@@ -1,22 +1,18 @@
 #include "common/nccl.h"
 #include "settings/survey.h"
 
-enum {
-	MAX_REMARKS = 20
-};
-
 static void report_remarks(struct scope *scope, struct remarks remarks, const char *verdict,
 			   const char *fix)
 {
-	for (size_t i = 0; i < remarks.count && i < MAX_REMARKS; i++) {
+	for (size_t i = 0; i < remarks.count && i < JOB_MAX_REMARKS; i++) {
 		const struct remark *remark = &remarks.at[i];
 		struct result result = result_new(
 			STATUS_WARN, remark->name ? excerpt(remark->name, 80) : remark->place,
 			"%s %s: %s", remark->place, verdict, remark->text);
 
-		if (i + 1 == MAX_REMARKS && remarks.count > MAX_REMARKS)
+		if (i + 1 == JOB_MAX_REMARKS && remarks.count > JOB_MAX_REMARKS)
 			result.message = fmt("%s; %zu more such lines are not shown",
-					     result.message, remarks.count - MAX_REMARKS);
+					     result.message, remarks.count - JOB_MAX_REMARKS);
 		result_remedy(&result, remark->cause, ACTION_CONFIGURE, "%s", fix);
 		report(scope, result);
 	}

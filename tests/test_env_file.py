@@ -143,6 +143,10 @@ class Undecided(EnvCase):
                 self.assertIn(f"job.sh:{line}: ", warning)
                 self.assertIn(cause, warning)
 
+    def test_only_the_first_are_shown(self):
+        warnings = self.read("source x\n" * 5000).stderr.splitlines()
+        self.assertEqual((len(warnings), "4980 more" in warnings[-1]), (21, True))
+
     def test_an_empty_file_is_remarked_on(self):
         self.assertIn("job.sh: it sets no variable", self.read("").stderr)
 

@@ -156,6 +156,15 @@ bool site_load(const struct options *options, struct plan *plan, struct error *e
 	return catalog_arrange(&plan->catalog, thresholds, plan->host, error);
 }
 
+static void warn_of(struct remarks remarks)
+{
+	for (size_t i = 0; i < remarks.count && i < JOB_MAX_REMARKS; i++)
+		complain("warning: %s: %s", remarks.at[i].place, remarks.at[i].text);
+	if (remarks.count > JOB_MAX_REMARKS)
+		complain("warning: %zu more such lines are not shown",
+			 remarks.count - JOB_MAX_REMARKS);
+}
+
 bool site_plan(const struct options *options, struct plan *plan, struct error *error)
 {
 	*plan = (struct plan){
@@ -181,8 +190,7 @@ bool site_plan(const struct options *options, struct plan *plan, struct error *e
 		job_from_environment(&plan->job);
 	else if (!job_from_file(&plan->job, options->env_file, error))
 		return false;
-	EACH(line, plan->job.undecided)
-		if (!catalog_shows(&plan->catalog, "env"))
-			complain("warning: %s: %s", line->place, line->text);
+	if (!catalog_shows(&plan->catalog, "env"))
+		warn_of(plan->job.undecided);
 	return true;
 }

@@ -262,15 +262,17 @@ bool dump_parse(char *text, const char *source, struct ib_subnet *subnet, struct
 	*subnet = (struct ib_subnet){ 0 };
 	for (char *line; (line = next_line(&text));) {
 		reading.line++;
+		if (!*line)
+			continue;
 		blank_odd_spaces(remove_colours(line));
 		/* "ibwarn: " and "[1] " look like labels too, but no dump's first comment follows.
 		 */
-		if (!label && *line)
+		if (!label)
 			label = *after_label(line) == '#'
 					? trim(keep_text(line, (size_t)(after_label(line) - line)))
 					: "";
 		line = trim(line);
-		line += label && starts_with(line, label) ? strlen(label) : 0;
+		line += starts_with(line, label) ? strlen(label) : 0;
 		if (!take_line(&reading, trim(line), error))
 			return error_at(error, fmt("%s:%zu", source, reading.line));
 	}

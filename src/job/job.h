@@ -7,6 +7,7 @@
 
 /* Far more than any job has, and few enough that a file cannot make a check miss its deadline. */
 enum {
+	JOB_MAX_REMARKS = 20, /* that are shown, of each kind */
 	JOB_MAX_VARIABLES = 1000
 };
 

@@ -1,5 +1,6 @@
 #include "util/stream.h"
 
+#include <ctype.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -124,7 +125,7 @@ static bool skip_mark(struct stream *stream)
 char stream_peek(struct stream *stream)
 {
 	while (has_more(stream)) {
-		if (strchr(" \t\r\n", *stream->at))
+		if (isspace((unsigned char)*stream->at))
 			stream->lines_ended += *stream->at++ == '\n';
 		else if (!skip_mark(stream))
 			break;
