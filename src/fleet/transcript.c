@@ -16,7 +16,7 @@ enum {
 /* The JSON under one label. The lines of several come interleaved. */
 struct speaker {
 	char *text;
-	size_t size, members, first_line;
+	size_t size, room, members, first_line;
 };
 
 struct transcript {
@@ -62,7 +62,10 @@ static void append(struct speaker *speaker, const char *piece)
 {
 	const size_t length = strlen(piece);
 
-	speaker->text = realloc(speaker->text, speaker->size + length + 1);
+	if (speaker->size + length >= speaker->room) {
+		speaker->room += speaker->room / 2 + length + 1;
+		speaker->text = realloc(speaker->text, speaker->room);
+	}
 	if (!speaker->text)
 		out_of_memory();
 	memcpy(speaker->text + speaker->size, piece, length + 1);
