@@ -94,7 +94,7 @@ class Limits(Case):
                 (numbered(switch, 2100), DUMP, "524288 ports"),
                 (f'Ca 1 "{"H" * 200}"', DUMP, '"name"'),
                 ('{"results": [' + "true," * 4300000, "judge input", "4194304 members"),
-                ('a: {"schema": [\n' + "a:  1,1,1,1,1,1,1,1\n" * 530000, "judge input", "4194304 members under one"),
+                ('a: {"schema": [\n' + ("a:  " + "1," * 100 + "\n") * 42000, "judge input", "4194304 members under one"),
                 ('a: {"schema"\n' + numbered("n{}: {{\n", 262144), "judge input", "262144 labels"),
                 ('{"a":' * 100000, "judge input", "depth")):
             with self.subTest(case[1]):
