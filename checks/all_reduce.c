@@ -78,6 +78,6 @@ const struct check all_reduce_check = {
 		"verified. The report names the transport that NCCL chose. With one GPU it proves "
 		"that NCCL loads and computes.",
 	.needs = "p2p",
-	.timeout = NCCL_TIMEOUT,
+	.timeout = 60,
 	.run = collective_check_run,
 };

@@ -26,7 +26,7 @@ static void run(struct scope *scope)
 			"times it, and verifies every element. `fabcheck bench " #name "` sweeps " \
 			"its sizes and types, and is judged by the same section.",                 \
 		.needs = "p2p all_reduce",                                                         \
-		.timeout = NCCL_TIMEOUT,                                                           \
+		.timeout = 60,                                                                     \
 		.run = run,                                                                        \
 	};
 

@@ -1,5 +1,5 @@
 /* The vocabulary of `fabcheck bench copy_nccl`, in src/bench/send.c. */
-#include "gpus/communicator.h"
+#include "check.h"
 #include "gpus/pair_vocabulary.h"
 
 static const char fix[] =
@@ -51,6 +51,6 @@ const struct check copy_nccl_check = {
 	.summary = "host copies and NCCL's sends at once, in fabcheck bench",
 	.help = "Two GPUs copy to or from host memory, then send to each other, then do both at "
 		"once on two streams, to show what each kind of traffic loses to the other.",
-	.timeout = NCCL_TIMEOUT,
+	.timeout = 60,
 	.is_benchmark = true,
 };

@@ -1,5 +1,5 @@
 /* The vocabulary of `fabcheck bench nccl_latency`, in src/bench/send.c. */
-#include "gpus/communicator.h"
+#include "check.h"
 #include "gpus/pair_vocabulary.h"
 
 static const char host_fix[] = "run fabcheck run --only host,env, and look for a busy processor";
@@ -52,6 +52,6 @@ const struct check nccl_latency_check = {
 	.help = "Times sends from one GPU to another, on one node or between two, by size: one at "
 		"a time, with an answer, and back to back. Limits on times hold at the smallest "
 		"size.",
-	.timeout = NCCL_TIMEOUT,
+	.timeout = 60,
 	.is_benchmark = true,
 };

@@ -56,7 +56,7 @@ class Bandwidth(AllReduceCase):
         machine.set("all_reduce", bandwidth=2**28 / 0.7)
         self.assertEqual(self.all_reduce(machine).one(status="pass")["details"]["iterations"], 20)
         run = self.all_reduce(machine, thresholds="[all_reduce]\niterations = 1000")
-        self.assertEqual(run.one(status="pass")["details"]["iterations"], 85)
+        self.assertEqual(run.one(status="pass")["details"]["iterations"], 42)
 
 
 class Settings(AllReduceCase):
@@ -119,7 +119,7 @@ class Faults(AllReduceCase):
         machine.set("join", hang=True)
         for env, cause in (({}, "node"), ({"NCCL_SOCKET_IFNAME": "docker0"}, "job")):
             run = self.all_reduce(machine, thresholds=SHORT_DEADLINE, env=env)
-            self.assert_finding(self.only_failure(run, "GPUs 0-1"), cause, "no answer within 3 s")
+            self.assert_finding(self.only_failure(run, "GPUs 0-1"), cause, "no answer within 6 s")
 
     def test_a_rank_that_dies_is_an_error(self):
         machine = self.machine()

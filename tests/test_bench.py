@@ -54,7 +54,7 @@ class Data(Base):
 
     def test_a_wrong_element_fails_a_sweep_that_then_breaks_off(self):
         machine = self.node(2, nvswitch=False)
-        machine.set("all_reduce", bandwidth=2**19)
+        machine.set("all_reduce", bandwidth=2**20)
         machine.set("all_reduce", "gpu0", corrupt=True)
         run = self.bench(machine, "all_reduce", "-b", "1K", "-e", "16M", "-f", 16384, "-n", 1, "-w", 0)
         self.assertRegex(" | ".join(result["message"] for result in run.select(status="fail")),
@@ -104,7 +104,7 @@ class Figures(Base):
 
     def test_a_long_batch_is_cut_to_fit_the_deadline(self):
         machine = self.node(2, nvswitch=False)
-        machine.set("all_reduce", bandwidth=2**19)
+        machine.set("all_reduce", bandwidth=2**20)
         result = self.bench(machine, "all_reduce", "-b", "64K", "-e", "1M", "-f", 16, "-n", 100, "-w", 0).one()
         self.assertEqual((result["status"], column(result, "iterations")), ("pass", [100, 30]))
         self.assertIn("fewer iterations", result["message"])

@@ -2,6 +2,11 @@
 
 #include "common/nccl.h"
 
+/* Eight B200s take 55 s to join while the driver compiles an NCCL that was built before them. */
+enum {
+	JOIN_PERIODS = 2
+};
+
 /* The process of each rank of the communicator that is still standing, if any. */
 static const char *members;
 
@@ -161,9 +166,9 @@ static void report_failure(struct scope *scope, struct ranks ranks, struct devic
 	report(scope, result);
 }
 
-static bool finish(struct scope *scope, struct ranks ranks, struct devices devices)
+static bool finish(struct scope *scope, struct ranks ranks, struct devices devices, int periods)
 {
-	if (devices_finish_together(devices))
+	if (devices_finish_together(devices, periods))
 		return true;
 	report_failure(scope, ranks, devices);
 	EACH(rank, ranks)
@@ -194,7 +199,7 @@ static bool join_ranks(struct scope *scope, struct ranks ranks)
 			device_stop(rank->device);
 	members = NULL;
 	device_begin(root, "nccl.found", rank_request(scope, ranks, 0));
-	if (!finish(scope, ranks, (struct devices){ &root, 1 }))
+	if (!finish(scope, ranks, (struct devices){ &root, 1 }, 1))
 		return false;
 	note_nccl(scope, root->reply);
 	id = json_get_text(root->reply, "id");
@@ -205,7 +210,7 @@ static bool join_ranks(struct scope *scope, struct ranks ranks)
 		json_put_text(request, "id", id);
 		device_begin(ranks.at[i].device, "nccl.join", request);
 	}
-	if (!finish(scope, ranks, ranks_devices(ranks)))
+	if (!finish(scope, ranks, ranks_devices(ranks), JOIN_PERIODS))
 		return false;
 	members = membership(ranks);
 	return true;
@@ -226,5 +231,5 @@ bool communicator_run(struct scope *scope, struct ranks ranks, const char *opera
 		return false;
 	EACH(rank, ranks)
 		device_begin(rank->device, operation, json_copy(original));
-	return finish(scope, ranks, ranks_devices(ranks));
+	return finish(scope, ranks, ranks_devices(ranks), 1);
 }

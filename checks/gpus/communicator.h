@@ -19,8 +19,3 @@ bool communicator_run(struct scope *scope, struct ranks ranks, const char *opera
  * that `share` of the nominal one (NAN if not known); or NULL.
  */
 const struct variable *communicator_handicap(const struct scope *scope, double share);
-
-/* Eight B200s take 55 s to join while the driver compiles an NCCL that was built before them. */
-enum {
-	NCCL_TIMEOUT = 120
-};

@@ -108,28 +108,33 @@ static void attend(struct device *device)
 	}
 }
 
-static void give_up(struct device *device, enum fault_kind kind)
+static void give_up(struct device *device, enum fault_kind kind, int periods)
 {
 	fault_set(&device->fault, kind, "no answer within %s (%s)",
-		  format_value(device->crew->patience, "s"), device->operation);
+		  format_value(periods * device->crew->patience, "s"), device->operation);
 	device->crew->on_kill(device->crew->user, device);
 	device_stop(device);
 }
 
-static bool finish(struct devices devices, bool together)
+static bool finish(struct devices devices, bool together, int periods)
 {
 	struct pollfd *files = keep(2 * devices.count, sizeof(*files));
 	struct crew *crew = devices.count ? devices.at[0]->crew : NULL;
-	double deadline = crew ? now() + crew->patience : 0;
+	int periods_left = crew ? periods : 0;
+	double deadline = 0;
 	double cut_off = INFINITY;
 	bool all_well;
 
-	if (crew)
-		crew->on_wait(crew->user);
 	for (;;) {
 		bool late = now() >= deadline;
 		size_t count = 0;
 
+		if (late && periods_left > 0) {
+			periods_left--;
+			deadline = now() + crew->patience;
+			late = false;
+			crew->on_wait(crew->user);
+		}
 		all_well = true;
 		EACH(item, devices) {
 			struct device *device = *item;
@@ -138,7 +143,7 @@ static bool finish(struct devices devices, bool together)
 			if (device->operation)
 				attend(device);
 			if (device->operation && (late || now() >= cut_off))
-				give_up(device, late ? FAULT_HUNG : FAULT_ABANDONED);
+				give_up(device, late ? FAULT_HUNG : FAULT_ABANDONED, periods);
 			if (operation && !device->operation)
 				save_outcome(device, operation);
 			all_well = all_well && !device->fault.kind;
@@ -157,12 +162,12 @@ static bool finish(struct devices devices, bool together)
 
 bool devices_finish(struct devices devices)
 {
-	return finish(devices, false);
+	return finish(devices, false, 1);
 }
 
-bool devices_finish_together(struct devices devices)
+bool devices_finish_together(struct devices devices, int periods)
 {
-	return finish(devices, true);
+	return finish(devices, true, periods);
 }
 
 bool device_call(struct device *device, const char *operation, json_t *request)

@@ -54,8 +54,11 @@ struct device *crew_device(struct crew *crew, const char *subject, const char *k
 void device_begin(struct device *device, const char *operation, json_t *request);
 /* Waits for all of them to finish. Returns whether all succeeded. */
 bool devices_finish(struct devices devices);
-/* The same for workers that depend on each other: soon after one fails, the rest are abandoned. */
-bool devices_finish_together(struct devices devices);
+/*
+ * The same for workers that depend on each other: soon after one fails, the rest are abandoned.
+ * They have `periods` times the crew's patience.
+ */
+bool devices_finish_together(struct devices devices, int periods);
 bool device_call(struct device *device, const char *operation, json_t *request);
 /* The same for a worker that serves many parts. A hang, and the saved answer, are this part's. */
 bool device_call_about(struct device *device, const char *subject, const char *operation,
