@@ -129,6 +129,10 @@ class Faults(AllReduceCase):
     def test_nccls_warning_tells_a_broken_gpu_from_a_wrong_library_or_container(self):
         earlier = "NET/IB : Got async event : client reregistration\nNCCL WARN NET/IB : Unable to open mlx5_9\nNCCL WARN "
         for warning, cause, phrase in (("Cuda failure 'named symbol not found'", "site", "install an NCCL"),
+                                       ("Cuda failure 200 'device kernel image is invalid'", "site", "install an NCCL"),
+                                       ("Cuda failure 218 'a PTX JIT compilation failed'", "site", "install an NCCL"),
+                                       ("Cuda failure 217 'peer access is not supported between these two devices'",
+                                        "job", "NCCL_CUMEM_HOST_ENABLE=0"),
                                        ("Cuda failure 801 'operation not supported'", "job", "not supported"),
                                        ("Failed to bind NVLink SHARP (NVLS) : CUDA error 1 'invalid argument'", "node",
                                         "nvidia-fabricmanager"),

@@ -92,6 +92,15 @@ class Driver(GpusCase):
             self.assert_trouble(run, 1, ("p2p", "fail", "CUDA"))
             self.assert_finding(run.one(status="fail"), "node", phrase)
 
+    def test_kernels_that_the_driver_cannot_load_are_no_fault_of_the_gpu(self):
+        invalid_image, no_binary, invalid_ptx, invalid_source = 200, 209, 218, 300
+        for error in invalid_image, no_binary, invalid_ptx, invalid_source:
+            machine = self.machine(count=1)
+            machine.set("load", error=error)
+            run = machine.run("--only", "memory")
+            self.assert_trouble(run, 3, ("memory", "error", machine.gpu(0)))
+            self.assertIn("built for", run.one(status="error")["message"])
+
     def test_a_gpu_without_its_driver_is_one_failure(self):
         machine = self.machine()
         machine.node.gpus[3].remove("driver")

@@ -86,7 +86,7 @@ static struct CUfunc_st kernels[] = {
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
 {
 	*module = NULL;
-	return CUDA_SUCCESS;
+	return behave_once("load", current_gpu->name);
 }
 
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
