@@ -31,6 +31,11 @@ static bool load(struct fault *fault)
 	return true;
 }
 
+static bool is_refusal(int number)
+{
+	return number == EPERM || number == EACCES || number == ENOENT;
+}
+
 bool verbs_failed(const char *call, int number, struct fault *fault)
 {
 	const char *text = fmt("%s: %s", call, strerror(number));
@@ -43,7 +48,7 @@ bool verbs_failed(const char *call, int number, struct fault *fault)
 		return fault_advise(fault, "lift the limit for the launcher: ulimit -l unlimited, "
 					   "LimitMEMLOCK=infinity or --ulimit memlock=-1");
 	}
-	if (number == EPERM || number == EACCES || number == ENOENT)
+	if (is_refusal(number))
 		return fault_set(fault, FAULT_ABSENT, "this process may not use the device (%s)",
 				 text);
 	if (number == EOPNOTSUPP || number == ENOSYS)
@@ -66,7 +71,10 @@ struct ibv_context *verbs_open(const char *name, struct fault *fault)
 
 	devices = verbs.ibv_get_device_list(NULL);
 	if (!devices) {
-		fault_set(fault, FAULT_ABSENT, "libibverbs lists no device: %s",
+		const bool is_hidden = errno == ENOSYS || is_refusal(errno);
+
+		fault_set(fault, is_hidden ? FAULT_ABSENT : FAULT_UNKNOWN,
+			  "libibverbs lists no device: %s",
 			  errno == ENOSYS ? "ib_uverbs is not loaded, or a container hides it"
 					  : strerror(errno));
 		return NULL;
