@@ -9,9 +9,10 @@ import random
 import re
 import subprocess
 
+from lib.cluster import ClusterCase
 from lib.harness import FABCHECK
 from lib.machine import MachineCase
-from lib.sabotage import RUN_SECONDS, Call, Trial, side_by_side
+from lib.sabotage import RUN_SECONDS, Call, Trial, callers, saboteur, side_by_side, timeouts
 from test_pcie import count_errors
 
 WANTED = os.environ.get("SABOTAGE")
@@ -29,6 +30,7 @@ ADVISORY = ("* ncclGetVersion", "env ibv_*")
 # Those whose failure takes nothing from any verdict.
 INCIDENTAL = (
     *ADVISORY, "* ibv_free_device_list", "* ibv_destroy_*", "* nvmlSystemGet*Version",
+    "cluster ibv_get_device_name",  # a device that is not listed is hidden, and skipped
     # These judge by sysfs where verbs lists no device.
     *(f"{check} ibv_get_device_*" for check in ("hca", "counters", "gid")),
 )
@@ -75,6 +77,14 @@ def false_passes_after_function(call, run, healthy):
 
 
 class Sabotage(MachineCase):
+    options, always, layers = (), ALWAYS, ("Ethernet", "InfiniBand")
+    sampled_reads, sampled_functions = SAMPLED_READS, SAMPLED_FUNCTIONS
+    prefixes = ("/sys/", "nvml", "cuMem", "cublas", "nccl", "ibv_")
+
+    @staticmethod
+    def covers(check):
+        return check["level"] != "deep"
+
     def entrance(self, layer):
         machine = self.machine(count=2, link_layer=layer)
         for function in (*machine.node.gpus, *(hca.function for hca in machine.node.hcas)):
@@ -89,7 +99,8 @@ class Sabotage(MachineCase):
 
     def record(self, layer):
         """Each check's first and last call of each function. A file is struck once, for all its passive readers."""
-        trials = dict(zip(self.levels, side_by_side(lambda check: Trial(self.entrances[layer], check), self.levels, 4)))
+        trials = dict(zip(self.levels, side_by_side(
+            lambda check: Trial(self.entrances[layer], check, options=self.options), self.levels, 4)))
         readers, calls = {}, []
         for check, trial in trials.items():
             self.assertEqual(trial.run.trouble(), [], f"\n{trial.run}")
@@ -104,8 +115,8 @@ class Sabotage(MachineCase):
 
     def find_calls(self):
         listed = json.loads(subprocess.run([FABCHECK, "list", "--format", "json"], capture_output=True).stdout)
-        self.levels = {check["name"]: check["level"] for check in listed if check["level"] != "deep"}
-        self.entrances = {layer: self.entrance(layer) for layer in ("Ethernet", "InfiniBand")[:2 if WANTED else 1]}
+        self.levels = {check["name"]: check["level"] for check in listed if self.covers(check)}
+        self.entrances = {layer: self.entrance(layer) for layer in self.layers[:2 if WANTED else 1]}
         self.healthy, calls = {}, {}
         for layer in self.entrances:
             for call in self.record(layer):
@@ -115,7 +126,8 @@ class Sabotage(MachineCase):
     def strike(self, mode, call):
         for seconds in PATIENCE if mode == "hang" else (None,):
             patience = seconds and dict.fromkeys(self.levels, seconds)
-            trial = Trial(self.entrances[call.layer], call.checks, f"{mode} {call.nth} {call.name}", patience)
+            trial = Trial(self.entrances[call.layer], call.checks, f"{mode} {call.nth} {call.name}", patience,
+                          self.options)
             if trial.calls:
                 break
         return trial
@@ -141,15 +153,15 @@ class Sabotage(MachineCase):
         calls = self.find_calls()
         reads = [call for call in calls if call.name.startswith("/")]
         functions = [call for call in calls if call not in reads]
-        for prefix in ("/sys/", "nvml", "cuMem", "cublas", "nccl", "ibv_"):
+        for prefix in self.prefixes:
             self.assertTrue(any(call.name.startswith(prefix) for call in calls), prefix)
         flaws, runs = [], []
         for mode, width in (("fail", 4), ("hang", 24)):
             dice = random.Random(f"{SEED} {mode}")
-            patterns = WANTED.split("|") if WANTED else ALWAYS
+            patterns = WANTED.split("|") if WANTED else self.always
             chosen = [call for call in calls if matches(f"{mode} {call.checks} {call.name}", patterns)]
             if not WANTED:
-                chosen += dice.sample(reads, SAMPLED_READS) + dice.sample(functions, SAMPLED_FUNCTIONS)
+                chosen += dice.sample(reads, self.sampled_reads) + dice.sample(functions, self.sampled_functions)
             trials = side_by_side(lambda call: self.strike(mode, call), chosen, width)
             flaws += [f"{mode} {call}: {flaw}\n{trial.run}" for call, trial in zip(chosen, trials)
                       if (flaw := self.flaw(mode, call, trial))]
@@ -158,3 +170,59 @@ class Sabotage(MachineCase):
                   f"and {len(functions)} calls to libraries")
         self.assertFalse(flaws, "\n".join(flaws))
         self.assertEqual(self.schema_errors(run.report for run in runs), "")
+
+
+class Deep(Sabotage):
+    """The sustained loads, and a collective of each kind: made of sends, and NCCL's own."""
+    options, layers = ("--level", "deep", "--duration", "2"), ("Ethernet",)
+    always = ("fail alltoallv ncclGroupEnd", "hang broadcast ncclBroadcast")
+    sampled_reads, sampled_functions = 0, 4
+    prefixes = ("nvml", "cuMem", "cublas", "ncclSend")
+
+    @staticmethod
+    def covers(check):
+        return check["name"] in ("memory", "compute", "copy", "alltoallv", "broadcast")
+
+
+class Cluster(ClusterCase):
+    """The second of three nodes passes its own checks, and is struck on the paths between nodes."""
+    CHECKS = ("rdma", "latency", "all_reduce")
+    ALWAYS = ("fail cluster ibv_get_device_list", "fail cluster ncclAllReduce", "hang cluster ibv_modify_qp")
+
+    def trial(self, plan=None, spares=0):
+        """Returns the case, its run, and how many processes made each call or were struck in it."""
+        case = ClusterCase()
+        case.setUp()
+        self.addCleanup(case.doCleanups)
+        log = case.file("calls", "")
+        run = case.cluster(case.nodes(3, count=1), "--only", ",".join(self.CHECKS), "--level", "deep",
+                           "--timeout", 4 * RUN_SECONDS,
+                           envs={1: {**saboteur(case, log, plan), "SABOTEUR_SPARES": spares}},
+                           thresholds=timeouts(plan and dict.fromkeys(self.CHECKS, PATIENCE[1])))
+        return case, run, callers(log)
+
+    def flaw(self, mode, name, spares):
+        case, run, struck = self.trial(f"{mode} 1 {name}", spares)
+        if not struck:
+            return "the call was not made"
+        if not run.results or run.code not in (0, 1, 3) or "run's timeout" in run.stdout:
+            return f"no whole report\n{run}"
+        if case.hosts("bad.hosts") not in ("", "node2"):
+            return f"another node is blamed\n{run}"
+        is_needed = not name.startswith("nvml") and not matches(f"cluster {name}", INCIDENTAL)
+        return is_needed and case.hosts("good.hosts") == "node[1-3]" and f"a false pass\n{run}"
+
+    def test_no_call_brings_a_false_pass_or_blames_another_node(self):
+        machine = self.nodes(1, count=1)[0]
+        log = self.file("calls", "")
+        machine.execute([*(f"{name}={value}" for name, value in saboteur(self, log, None).items()),
+                         *self.command("--only", ",".join(self.CHECKS), "--level", "deep")])
+        own = callers(log)
+        case, run, everywhere = self.trial()
+        self.assertEqual((run.code, case.hosts("good.hosts")), (0, "node[1-3]"), run)
+        chosen = [(mode, name, own[name]) for mode in ("fail", "hang") for name in sorted(everywhere - own)
+                  if matches(f"{mode} cluster {name}", WANTED.split("|") if WANTED else self.ALWAYS)]
+        flaws = side_by_side(lambda each: self.flaw(*each), chosen, 4)
+        print(f"\nNOTE: between nodes: {len(chosen)} failures and hangs of {len(everywhere - own)} functions")
+        self.assertTrue(WANTED or len(chosen) == len(self.ALWAYS), chosen)
+        self.assertFalse(any(flaws), "\n".join(f"{each}: {flaw}" for each, flaw in zip(chosen, flaws) if flaw))

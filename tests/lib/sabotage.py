@@ -25,20 +25,34 @@ def side_by_side(function, items, width):
         return list(pool.map(function, items))
 
 
+def saboteur(case, log, plan):
+    """The variables that set it to work."""
+    return {"LD_PRELOAD": f"{STANDINS}/libstandin.so:{STANDINS}/libsaboteur.so", "SABOTEUR_LOG": log,
+            "ASAN_OPTIONS": f"{case.environment()['ASAN_OPTIONS']}:verify_asan_link_order=0:detect_leaks=0",
+            **({"SABOTEUR_PLAN": plan} if plan else {})}
+
+
+def timeouts(patience):
+    return "".join(f"[{check}]\ntimeout = {seconds}\n" for check, seconds in patience.items()) if patience else None
+
+
+def callers(log):
+    """For each function in a log, how many processes called it."""
+    return collections.Counter(line.split(" ", 1)[1] for line in set(log.read_text().splitlines()) if " /" not in line)
+
+
 class Trial:
     """One run with a state folder of its own. `calls` has, for each name, the most that one process made."""
 
-    def __init__(self, entrance, checks, plan=None, patience=None):
+    def __init__(self, entrance, checks, plan=None, patience=None, options=()):
         """`entrance` is a Machine's entered([]). `patience` is the timeout of every check."""
         case = Case()
         with tempfile.TemporaryDirectory(prefix="fabcheck-test-") as folder:
             case.tmp = Path(folder).resolve()
             log = case.file("calls", "")
-            limits = "".join(f"[{check}]\ntimeout = {seconds}\n" for check, seconds in (patience or {}).items())
-            words = [f"LD_PRELOAD={STANDINS}/libstandin.so:{STANDINS}/libsaboteur.so", f"SABOTEUR_LOG={log}",
-                     f"ASAN_OPTIONS={case.environment()['ASAN_OPTIONS']}:verify_asan_link_order=0:detect_leaks=0",
-                     *([f"SABOTEUR_PLAN={plan}"] if plan else []),
-                     *case.command("--only", checks, "--timeout", RUN_SECONDS, thresholds=limits or None)]
+            words = [*(f"{name}={value}" for name, value in saboteur(case, log, plan).items()),
+                     *case.command("--only", checks, "--timeout", RUN_SECONDS, *options,
+                                   thresholds=timeouts(patience))]
             start = time.monotonic()
             self.run = case.execute([*UNSHARE, *entrance, *words])
             self.seconds = time.monotonic() - start

@@ -1,7 +1,8 @@
 /*
  * Preloaded, this stands between fabcheck and each driver's file and library. It appends every call
  * to $SABOTEUR_LOG, or with $SABOTEUR_PLAN set to "fail|hang NTH CALL", only the calls that it
- * strikes: in each process, the NTH of that name and all after it.
+ * strikes: in each process, the NTH of that name and all after it. $SABOTEUR_SPARES is how many
+ * processes get that far unharmed.
  */
 #undef _FORTIFY_SOURCE
 #include <dirent.h>
@@ -11,6 +12,7 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <infiniband/verbs.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -46,6 +48,25 @@ static void note(const char *call)
 	close(fd);
 }
 
+/* Each process that asks adds a byte to a file, and so learns its place. */
+static bool is_spared(void)
+{
+	static off_t place;
+	char path[PATH_MAX];
+	int fd;
+
+	if (!getenv("SABOTEUR_SPARES"))
+		return false;
+	if (!place) {
+		snprintf(path, sizeof(path), "%s.places", getenv("SABOTEUR_LOG"));
+		fd = (int)syscall(SYS_openat, AT_FDCWD, path,
+				  O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+		place = write(fd, "x", 1) == 1 ? lseek(fd, 0, SEEK_CUR) : 0;
+		close(fd);
+	}
+	return place <= strtol(getenv("SABOTEUR_SPARES"), NULL, 10);
+}
+
 static bool strikes(const char *call, _Atomic unsigned long *calls)
 {
 	const char *plan = getenv("SABOTEUR_PLAN");
@@ -58,7 +79,7 @@ static bool strikes(const char *call, _Atomic unsigned long *calls)
 		return false;
 	}
 	nth = strtoul(strchr(plan, ' '), &name, 10);
-	if (strcmp(name + 1, call) != 0 || ++*calls < nth)
+	if (strcmp(name + 1, call) != 0 || ++*calls < nth || is_spared())
 		return false;
 	note(call);
 	while (strncmp(plan, "hang", 4) == 0)
