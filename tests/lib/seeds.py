@@ -169,6 +169,8 @@ def log_seeds():
         "logs": [Nccl(gpus=2).text(2018), nccl.text(2020), "".join(f"0: {line}\n" for line in nccl.text().splitlines()),
                  nccl.head() + "n1:4711:4712 [0] misc/ibvwrap.cc:1 NCCL WARN Call to ibv_modify_qp failed\n" + nccl.rows(),
                  perftest() + perftest_head("RDMA_Write Latency") + LATENCY + " 2  1000  1.5  9.1  1.6  1.7  0.1  2.2  8.0\n",
+                 '{\ntest_info: {\ntest: RDMA_Write_BW_Test,\nDevice: "mlx5_0",\nMtu: 4096,\n},\nresults: {\nMsgSize: 65536,\n'
+                 "BW_average: 390.00,\nMsgRate: 0.743866,\nt_typical: 2.5,\n},\n}\n",
                  "numCycle,collective,ranks\n" + "".join(",".join(map(json.dumps, row.values())) + "\n" for row in rccl)],
         "json_logs": [nccl.json(), json_lines(rccl)],
     }
