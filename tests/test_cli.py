@@ -1,7 +1,7 @@
 """Commands, help and bad usage."""
 import json
 
-from lib.harness import FABCHECK, SOURCE
+from lib.harness import FABCHECK
 from lib.subjects import SubjectCase
 
 
