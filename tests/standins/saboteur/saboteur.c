@@ -51,11 +51,12 @@ static void note(const char *call)
 /* Each process that asks adds a byte to a file, and so learns its place. */
 static bool is_spared(void)
 {
+	const char *spares = getenv("SABOTEUR_SPARES");
 	static off_t place;
 	char path[PATH_MAX];
 	int fd;
 
-	if (!getenv("SABOTEUR_SPARES"))
+	if (!spares)
 		return false;
 	if (!place) {
 		snprintf(path, sizeof(path), "%s.places", getenv("SABOTEUR_LOG"));
@@ -64,7 +65,7 @@ static bool is_spared(void)
 		place = write(fd, "x", 1) == 1 ? lseek(fd, 0, SEEK_CUR) : 0;
 		close(fd);
 	}
-	return place <= strtol(getenv("SABOTEUR_SPARES"), NULL, 10);
+	return place <= strtol(spares, NULL, 10);
 }
 
 static bool strikes(const char *call, _Atomic unsigned long *calls)
