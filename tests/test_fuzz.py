@@ -7,6 +7,7 @@ from lib.harness import BUILD, Case
 from lib.mutation import damage
 from lib.node import training_node
 from lib.seeds import all_seeds, kernel_log, small_subnet
+from lib.settings import USUAL, give_interfaces
 
 SEED, FACTOR = os.environ.get("FUZZ_SEED", "1"), float(os.environ.get("FUZZ_FACTOR", 1))
 ROUNDS = {"thresholds": 300, "unit": 1000, "hca_list": 500, "host_list": 300, "env_file": 200, "nccl_conf": 100,
@@ -28,7 +29,7 @@ class Fuzz(Case):
         return done.stdout.decode().split("\n")[:-1]
 
     def test_every_parser_survives(self):
-        node = training_node(self.tmp / "root", count=2)
+        node = give_interfaces(training_node(self.tmp / "root", count=2), *USUAL)
         seeds = all_seeds(self.fabcheck("--root", node.path, "--only", "stack,hca,gid,env").report)
         self.assertEqual(set(seeds), set(ROUNDS))
         for target, good in seeds.items():

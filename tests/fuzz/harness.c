@@ -2,8 +2,12 @@
  * usage: FUZZ_TARGET=NAME fuzz <INPUTS
  *
  * Each input follows a line that gives its size, and is answered with a line: "read", or why it was
- * refused. After a crash the file "input" holds the one at fault. With -DLIBFUZZER there is no
- * main().
+ * refused. After a crash the file "input" holds the one at fault.
+ *
+ * For libFuzzer, in a folder with the "root" and "earlier" that test_fuzz.py makes:
+ *
+ *	configure CC=clang CPPFLAGS=-DLIBFUZZER CFLAGS=-fsanitize=address,undefined,fuzzer-no-link
+ *	make tests/fuzz/fuzz LDFLAGS=-fsanitize=fuzzer
  */
 #include <expat.h>
 #include <fcntl.h>

@@ -66,6 +66,19 @@ UCX_NET_DEVICES=mlx5_0:1,eth0
 CUDA_VISIBLE_DEVICES=0,1
 """
 
+OVER_TCP = """NCCL_IB_DISABLE=1
+NCCL_NET=Socket
+NCCL_P2P_DISABLE=1
+NCCL_SHM_DISABLE=1
+NCCL_IB_HCA=mlx5_0:1, eth1
+NCCL_SOCKET_IFNAME=^docker,lo
+NCCL_SOCKET_FAMILY=AF_INET
+NCCL_COMM_ID=10.0.0.9:29500
+UCX_TLS=^tcp,rc_x
+UCX_IB_GID_INDEX=3
+GLOO_SOCKET_IFNAME=eth1,lo
+"""
+
 CATALOGUE = """[xid 13, 31, 140-150]
 verdict = warn
 fails_with = 48, 63-64
@@ -190,9 +203,9 @@ def all_seeds(report):
         "unit": ["400 Gb/s", "1.5GiB", "70%", "5e3 us", "85 \u00b0C", "8", "600 TFLOP/s", "50 Gbytes/sec"],
         "hca_list": ["^=mlx5_0:1,mlx5_10", "mlx5,rocep1s0:2:3"],
         "host_list": ["gpu[001-016,20],login1 rack[1-2]-gpu[8-17]", "n9,n10,n011,a.example.org"],
-        "env_file": [SCRIPT, SETTINGS, f"SHLVL=1\n{SETTINGS}", SETTINGS.replace("\n", "\0"), SETTINGS.encode("utf-16"),
+        "env_file": [SCRIPT, SETTINGS, OVER_TCP, f"SHLVL=1\n{SETTINGS}", SETTINGS.replace("\n", "\0"), SETTINGS.encode("utf-16"),
                      labelled("n1: ", SETTINGS) + labelled("[1,0]<stdout>:", SETTINGS)],
-        "nccl_conf": [SETTINGS],
+        "nccl_conf": [SETTINGS, OVER_TCP],
         "topology_file": [NCCL_TOPOLOGY],
         "kernel_log": [kernel_log(stamp) for stamp in (*STAMPS, "n1: ", "[1,0]<stdout>:12:")],
         "catalogue": [CATALOGUE],
