@@ -195,9 +195,7 @@ static void introduce(struct pair *pair, const char *const roles[2])
 					json_get_texts(pair->gpus[i]->reply, "hcas") };
 	pair->banner = point_banner(bench, transport, ends, 2);
 	pair->like = bench_conditions(bench);
-	link = tag_find(pair->like.conditions, "link")
-		       ? tag_find(pair->like.conditions, "link")->text
-		       : NULL;
+	link = tag_text_or(pair->like.conditions, "link", NULL);
 	pair->fell_back = same(link, "rdma") && contains(transport, "NET/Socket");
 	/* Without a switch, a GPU's links are divided among its peers. */
 	if (!same(link, "nvswitch"))

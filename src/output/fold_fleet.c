@@ -31,10 +31,8 @@ struct gatherings {
 
 static const char *key_of(const struct result *result)
 {
-	const struct tag *across = tag_find(result->details, "across");
-
 	if (result->status == STATUS_PASS)
-		return fmt("%s\n%s", result->check, across && across->text ? across->text : "");
+		return fmt("%s\n%s", result->check, tag_text_or(result->details, "across", ""));
 	return fold_key(result);
 }
 

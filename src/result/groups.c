@@ -56,3 +56,22 @@ struct results results_gravest(struct results results)
 	}
 	return gravest;
 }
+
+enum status results_status(struct results results)
+{
+	enum status gravest = STATUS_SKIP;
+
+	EACH(result, results)
+		if (result->status > gravest)
+			gravest = result->status;
+	return gravest;
+}
+
+size_t results_count(struct results results, enum status status)
+{
+	size_t count = 0;
+
+	EACH(result, results)
+		count += result->status == status;
+	return count;
+}

@@ -17,5 +17,8 @@ const char *figure_key(const struct result *result, const struct metric *metric)
 struct result_groups results_grouped(struct results results,
 				     const char *(*key_of)(const struct result *));
 struct result_groups results_by_host(struct results results);
+/* The gravest status among them; STATUS_SKIP for none. */
+enum status results_status(struct results results);
+size_t results_count(struct results results, enum status status);
 /* The first of the gravest results on each part. */
 struct results results_gravest(struct results results);

@@ -1,26 +1,19 @@
 #include "result/report.h"
 
+#include "result/groups.h"
+
 const char *const level_names[] = { "passive", "quick", "deep" };
 
 size_t report_count(const struct report *report, enum status status)
 {
-	size_t count = 0;
-
-	EACH(result, report->results)
-		count += result->status == status;
-	return count;
+	return results_count(report->results, status);
 }
 
 enum status report_status(const struct report *report)
 {
-	enum status worst = STATUS_SKIP;
-
 	if (report->strict && report_count(report, STATUS_WARN))
 		return STATUS_FAIL;
-	EACH(result, report->results)
-		if (result->status > worst)
-			worst = result->status;
-	return worst;
+	return results_status(report->results);
 }
 
 enum exit_code report_exit_code(const struct report *report)

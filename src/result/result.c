@@ -58,6 +58,13 @@ const struct tag *tag_find(struct tags tags, const char *key)
 	return NULL;
 }
 
+const char *tag_text_or(struct tags tags, const char *key, const char *otherwise)
+{
+	const struct tag *tag = tag_find(tags, key);
+
+	return tag && tag->text ? tag->text : otherwise;
+}
+
 struct tags tags_copy(struct tags tags)
 {
 	struct tags copy = { 0 };

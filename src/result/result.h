@@ -78,6 +78,8 @@ struct tags {
 void tag_text(struct tags *tags, const char *key, const char *text);
 void tag_number(struct tags *tags, const char *key, double number);
 const struct tag *tag_find(struct tags tags, const char *key);
+/* The text under a key, or `otherwise` where there is none. */
+const char *tag_text_or(struct tags tags, const char *key, const char *otherwise);
 struct tags tags_copy(struct tags tags);
 
 /* A limit as it was applied, in the metric's unit. */

@@ -50,10 +50,9 @@ const struct tags *sweep_first_from(const struct sweep *sweep, const char *colum
 
 struct metric sweep_metric(const struct sweep *sweep, struct tags point, const char *column)
 {
-	const struct tag *unit = tag_find(sweep->columns, column);
 	struct metric metric = {
 		.name = column,
-		.unit = unit && unit->text ? unit->text : "",
+		.unit = tag_text_or(sweep->columns, column, ""),
 		.value = point_value(point, column),
 		.nominal = same(column, sweep->curve) ? sweep->nominal : NAN,
 		.conditions = tags_copy(sweep->conditions),

@@ -11,11 +11,11 @@ static const double slow_seconds = 0.2;
 /* Whoever is to lay hands on a part needs the number on its label. */
 static void name_serial(struct result *result)
 {
-	const struct tag *serial = tag_find(result->details, "serial");
+	const char *serial = tag_text_or(result->details, "serial", NULL);
 
-	if (serial && serial->text && result_is_finding(result) &&
-	    result->remedy.action >= ACTION_RESET && !contains(result->message, serial->text))
-		result->message = fmt("%s (serial %s)", result->message, serial->text);
+	if (serial && result_is_finding(result) && result->remedy.action >= ACTION_RESET &&
+	    !contains(result->message, serial))
+		result->message = fmt("%s (serial %s)", result->message, serial);
 }
 
 static enum level depth_of(const struct run *run)

@@ -15,6 +15,7 @@ enum {
 	TOP = 10,
 	BOTTOM = HEIGHT - 24,
 	TICKS = 4,
+	SIZE_TICKS = 5,
 };
 
 /* Each line has its own dashes as well as its own colour. */
@@ -35,13 +36,12 @@ static bool is_drawn(struct tags point, const struct sweep *sweep)
 /* The limit on a point of the curve, or NAN. */
 static double limit_of(const struct result *result, const struct metric *metric, enum bound bound)
 {
-	return same(metric->name, result->sweep->curve) && metric->limits[bound].source &&
-			       point_value(metric->conditions, "size") >= 1
-		       ? metric->limits[bound].value
-		       : NAN;
+	if (!same(metric->name, result->sweep->curve) || !metric->limits[bound].source)
+		return NAN;
+	return point_value(metric->conditions, "size") >= 1 ? metric->limits[bound].value : NAN;
 }
 
-/* Four steps of a round size. */
+/* The least top of an axis that holds `highest` and has its ticks at round numbers. */
 static double round_top(double highest)
 {
 	static const double steps[] = { 1, 1.5, 2, 2.5, 5 };
@@ -87,7 +87,7 @@ static double y_of(const struct frame *frame, double value)
 
 static void write_axes(FILE *out, const struct frame *frame)
 {
-	const int step = (int)ceil((frame->most - frame->least) / 5);
+	const int step = (int)ceil((frame->most - frame->least) / SIZE_TICKS);
 
 	for (int tick = 0; tick <= TICKS; tick++) {
 		const double value = frame->top * tick / TICKS;
@@ -149,10 +149,10 @@ static void write_line(FILE *out, const struct frame *frame, const struct result
 
 static const char *chart_title(const struct result *result)
 {
-	const struct tag *unit = tag_find(result->sweep->columns, result->sweep->curve);
+	const struct sweep *sweep = result->sweep;
 
-	return printable(fmt("%s %s: %s in %s", result->host, result->check, result->sweep->curve,
-			     unit && unit->text ? unit->text : ""));
+	return printable(fmt("%s %s: %s in %s", result->host, result->check, sweep->curve,
+			     tag_text_or(sweep->columns, sweep->curve, "")));
 }
 
 static bool labels_differ(struct results lines)
@@ -216,14 +216,14 @@ void html_curves(FILE *out, const struct report *report)
 	fputs("<h2>By message size</h2>\n<div class=\"figures\">\n", out);
 	EACH(group, groups) {
 		for (size_t first = 0; first < group->count; first += MAX_LINES) {
-			const size_t rest = group->count - first;
+			struct results lines = { group->at + first, group->count - first };
 
+			if (lines.count > MAX_LINES)
+				lines.count = MAX_LINES;
 			if (count++ < MAX_CHARTS)
-				write_chart(out, (struct results){ group->at + first,
-								   rest < MAX_LINES ? rest
-										    : MAX_LINES });
+				write_chart(out, lines);
 		}
 	}
 	fputs("</div>\n", out);
-	html_left_out(out, count > MAX_CHARTS ? count - MAX_CHARTS : 0, "charts' figures");
+	html_left_out(out, count, MAX_CHARTS, "charts' figures");
 }

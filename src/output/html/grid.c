@@ -11,7 +11,7 @@ enum {
 /* For each check a digit, its gravest status, or a space where the host has no result. */
 struct row {
 	const char *cells;
-	int gravest;
+	enum status gravest;
 	struct strings hosts;
 };
 
@@ -19,6 +19,7 @@ struct rows {
 	LIST(struct row)
 };
 
+/* Checks past the limit share the column MAX_CHECKS, which is not shown. */
 static size_t column_of(struct strings *checks, const char *check)
 {
 	EACH(name, *checks)
@@ -33,7 +34,6 @@ static size_t column_of(struct strings *checks, const char *check)
 static struct row row_of(struct results results, struct strings *checks)
 {
 	char cells[MAX_CHECKS + 1];
-	struct row row = { 0 };
 
 	memset(cells, ' ', sizeof(cells));
 	EACH(result, results) {
@@ -41,11 +41,8 @@ static struct row row_of(struct results results, struct strings *checks)
 
 		if ('0' + (int)result->status > *cell)
 			*cell = (char)('0' + result->status);
-		if ((int)result->status > row.gravest)
-			row.gravest = (int)result->status;
 	}
-	row.cells = keep_text(cells, MAX_CHECKS);
-	return row;
+	return (struct row){ keep_text(cells, MAX_CHECKS), results_status(results) };
 }
 
 static int by_gravity(const void *a, const void *b)
@@ -53,7 +50,7 @@ static int by_gravity(const void *a, const void *b)
 	const struct row *first = a;
 	const struct row *second = b;
 
-	return first->gravest != second->gravest ? second->gravest - first->gravest
+	return first->gravest != second->gravest ? (int)second->gravest - (int)first->gravest
 						 : strcmp(second->cells, first->cells);
 }
 
@@ -100,8 +97,8 @@ void html_grid(FILE *out, struct result_groups hosts)
 
 	if (!rows.count)
 		return;
-	fputs("<h2>Hosts and checks</h2>\n<div class=\"wide\"><table class=\"map "
-	      "grid\"><thead><tr><th>",
+	fputs("<h2>Hosts and checks</h2>\n<div class=\"wide\">"
+	      "<table class=\"map grid\"><thead><tr><th>",
 	      out);
 	EACH(check, checks)
 		fprintf(out, "<th><span>%s</span>", markup_escape(excerpt(*check, 24)));
@@ -112,5 +109,5 @@ void html_grid(FILE *out, struct result_groups hosts)
 	for (enum status status = 0; status < STATUS_COUNT; status++)
 		fprintf(out, "%s ", html_badge(status));
 	fputs("</p>\n", out);
-	html_left_out(out, rows.count > MAX_ROWS ? rows.count - MAX_ROWS : 0, "kinds of row");
+	html_left_out(out, rows.count, MAX_ROWS, "kinds of row");
 }

@@ -10,7 +10,8 @@ enum {
 	MAX_TABLE_ROWS = 32,
 	MAX_ROWS_WITH_TIPS = 2048,
 	BAND_ROWS = 128,
-	SQUARE = 7,
+	ROW_PITCH = 7, /* a cell of a band, with the gap after it */
+	COLUMN_PITCH = 10,
 	BAND_LEFT = 110,
 	BAND_TOP = 14,
 	NAME_EVERY = 16,
@@ -119,8 +120,9 @@ static void write_square(FILE *out, const struct heat_map *map, size_t row, size
 	if (is_blank(cell))
 		return;
 	fprintf(out, "<rect x=\"%zu\" y=\"%zu\" width=\"%d\" height=\"%d\" fill=\"%s\"%s>",
-		BAND_LEFT + row % BAND_ROWS * SQUARE, BAND_TOP + column * (SQUARE + 3), SQUARE - 1,
-		SQUARE + 2, shades[shade_of(cell, median)], is_broken ? " stroke=\"#000\"" : "");
+		BAND_LEFT + row % BAND_ROWS * ROW_PITCH, BAND_TOP + column * COLUMN_PITCH,
+		ROW_PITCH - 1, COLUMN_PITCH - 1, shades[shade_of(cell, median)],
+		is_broken ? " stroke=\"#000\"" : "");
 	if (is_broken || map->rows.count <= MAX_ROWS_WITH_TIPS)
 		fprintf(out, "<title>%s %s: %s</title>", markup_escape(map->rows.at[row]),
 			markup_escape(map->columns.at[column]),
@@ -132,8 +134,8 @@ static void write_square(FILE *out, const struct heat_map *map, size_t row, size
 /* The rows run across the page here. */
 static void write_band(FILE *out, const struct heat_map *map, size_t first, double median)
 {
-	const size_t height = BAND_TOP + map->columns.count * (SQUARE + 3);
-	const int width = BAND_LEFT + BAND_ROWS * SQUARE;
+	const size_t height = BAND_TOP + map->columns.count * COLUMN_PITCH;
+	const int width = BAND_LEFT + BAND_ROWS * ROW_PITCH;
 
 	fprintf(out,
 		"<svg class=\"band\" width=\"%d\" height=\"%zu\" viewBox=\"0 0 %d %zu\" "
@@ -142,12 +144,12 @@ static void write_band(FILE *out, const struct heat_map *map, size_t first, doub
 	for (size_t column = 0; column < map->columns.count; column++)
 		fprintf(out,
 			"<text x=\"%d\" y=\"%zu\" font-size=\"9\" text-anchor=\"end\">%s</text>",
-			BAND_LEFT - 4, BAND_TOP + column * (SQUARE + 3) + SQUARE + 1,
+			BAND_LEFT - 4, BAND_TOP + (column + 1) * COLUMN_PITCH - 2,
 			markup_escape(excerpt(map->columns.at[column], 18)));
 	for (size_t row = first; row < first + BAND_ROWS && row < map->rows.count; row++) {
 		if (row % NAME_EVERY == 0)
 			fprintf(out, "\n<text x=\"%zu\" y=\"10\">%s</text>",
-				BAND_LEFT + row % BAND_ROWS * SQUARE,
+				BAND_LEFT + row % BAND_ROWS * ROW_PITCH,
 				markup_escape(excerpt(map->rows.at[row], 14)));
 		for (size_t column = 0; column < map->columns.count; column++)
 			write_square(out, map, row, column, median);
@@ -167,9 +169,9 @@ void heat_map_write(FILE *out, const struct heat_map *map)
 		markup_escape(map->title), map->legend);
 	if (map->rows.count <= MAX_TABLE_ROWS)
 		write_table(out, map, median);
-	for (size_t row = 0; map->rows.count > MAX_TABLE_ROWS && row < map->rows.count;
-	     row += BAND_ROWS)
-		write_band(out, map, row, median);
+	else
+		for (size_t row = 0; row < map->rows.count; row += BAND_ROWS)
+			write_band(out, map, row, median);
 	fprintf(out, "<p class=\"note\">Of the median, %s: ",
 		markup_escape(format_value(median, map->unit)));
 	for (size_t shade = 0; shade < COUNT(shades); shade++)

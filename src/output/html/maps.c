@@ -10,11 +10,9 @@ enum {
 	MAX_ENDS = 32
 };
 
-static const char *text_of(struct tags tags, const char *key)
+static const char *end_of(const struct metric *metric, const char *from_or_to)
 {
-	const struct tag *tag = tag_find(tags, key);
-
-	return tag ? tag->text : NULL;
+	return tag_text_or(metric->conditions, from_or_to, NULL);
 }
 
 /* MAX_ENDS for a name that is not listed. */
@@ -34,8 +32,7 @@ static void add_end(struct strings *names, const char *name)
 
 static bool is_of_pair(const struct metric *metric)
 {
-	return same(metric->name, "bandwidth") && text_of(metric->conditions, "from") &&
-	       text_of(metric->conditions, "to");
+	return same(metric->name, "bandwidth") && end_of(metric, "from") && end_of(metric, "to");
 }
 
 static struct heat_map pair_map(struct results results)
@@ -51,16 +48,16 @@ static struct heat_map pair_map(struct results results)
 			if (is_of_pair(metric))
 				*PUSH(pairs) = *metric;
 	EACH(metric, pairs) {
-		add_end(&map.rows, text_of(metric->conditions, "from"));
-		add_end(&map.rows, text_of(metric->conditions, "to"));
+		add_end(&map.rows, end_of(metric, "from"));
+		add_end(&map.rows, end_of(metric, "to"));
 		map.unit = metric->unit;
 	}
 	strings_sort(map.rows);
 	map.columns = map.rows;
 	heat_map_begin(&map);
 	EACH(metric, pairs) {
-		const size_t from = index_of(map.rows, text_of(metric->conditions, "from"));
-		const size_t to = index_of(map.rows, text_of(metric->conditions, "to"));
+		const size_t from = index_of(map.rows, end_of(metric, "from"));
+		const size_t to = index_of(map.rows, end_of(metric, "to"));
 		enum bound bound;
 
 		if (from < MAX_ENDS && to < MAX_ENDS)
@@ -76,9 +73,12 @@ static const char *pair_key(const struct result *result)
 	return printable(fmt("%s\t%s", result->host, result->check));
 }
 
-static bool has_finding(struct results results)
+static bool has_pair(const struct result *result)
 {
-	return report_status(&(struct report){ .results = results }) > STATUS_PASS;
+	EACH(metric, result->metrics)
+		if (is_of_pair(metric))
+			return true;
+	return false;
 }
 
 /* Of many hosts, only those with something to show. */
@@ -88,21 +88,17 @@ void html_pair_maps(FILE *out, struct result_groups hosts)
 	struct result_groups maps;
 	size_t count = 0;
 
-	EACH(results, hosts) {
-		EACH(result, *results) {
-			bool has_pair = false;
-
-			EACH(metric, result->metrics)
-				has_pair = has_pair || is_of_pair(metric);
-			if (has_pair && !tag_find(result->details, "across"))
+	EACH(results, hosts)
+		EACH(result, *results)
+			if (has_pair(result) && !tag_find(result->details, "across"))
 				*PUSH(with_pairs) = *result;
-		}
-	}
 	maps = results_grouped(with_pairs, pair_key);
 	EACH(results, maps) {
 		struct heat_map map;
 
-		if ((hosts.count > 1 && !has_finding(*results)) || count++ >= MAX_PAIR_MAPS)
+		if (hosts.count > 1 && results_status(*results) <= STATUS_PASS)
+			continue;
+		if (++count > MAX_PAIR_MAPS)
 			continue;
 		if (count == 1)
 			fputs("<h2>Pairs of devices</h2>\n<div class=\"figures\">\n", out);
@@ -111,7 +107,7 @@ void html_pair_maps(FILE *out, struct result_groups hosts)
 	}
 	if (count)
 		fputs("</div>\n", out);
-	html_left_out(out, count > MAX_PAIR_MAPS ? count - MAX_PAIR_MAPS : 0, "with findings");
+	html_left_out(out, count, MAX_PAIR_MAPS, "with findings");
 }
 
 static int by_name(const void *a, const void *b)

@@ -20,7 +20,7 @@ static struct result_groups hosts_of(const struct report *report)
 
 	EACH(results, all)
 		if (!nodes || json_object_get(nodes, printable(results->at[0].host)) ||
-		    report_status(&(struct report){ .results = *results }) > STATUS_PASS)
+		    results_status(*results) > STATUS_PASS)
 			*PUSH(hosts) = *results;
 	return hosts;
 }
@@ -36,8 +36,7 @@ static size_t hosts_with(struct result_groups hosts, enum status status)
 	size_t count = 0;
 
 	EACH(results, hosts)
-		count += is_host(*results) &&
-			 report_count(&(struct report){ .results = *results }, status) > 0;
+		count += is_host(*results) && results_count(*results, status) > 0;
 	return count;
 }
 
@@ -98,9 +97,8 @@ static void write_results(FILE *out, struct folds folds)
 {
 	size_t rows = 0;
 
-	fputs("<h2>Results</h2>\n<div class=\"wide\"><table "
-	      "class=\"list results\"><thead><tr><th>Status<th>Check"
-	      "<th>Parts<th>Figures<th>Message<tbody>\n",
+	fputs("<h2>Results</h2>\n<div class=\"wide\"><table class=\"list results\">"
+	      "<thead><tr><th>Status<th>Check<th>Parts<th>Figures<th>Message<tbody>\n",
 	      out);
 	for (int status = STATUS_COUNT - 1; status >= 0; status--)
 		EACH(fold, folds)
@@ -112,7 +110,7 @@ static void write_results(FILE *out, struct folds folds)
 					markup_escape(fold_figures(fold->metrics)),
 					markup_escape(fold->first->message));
 	fputs("</table></div>\n", out);
-	html_left_out(out, rows > MAX_ROWS ? rows - MAX_ROWS : 0, "findings");
+	html_left_out(out, rows, MAX_ROWS, "findings");
 }
 
 void write_html(FILE *out, const struct report *report, bool in_colour)

@@ -15,7 +15,8 @@ const char *html_sign(enum status status);
 const char *html_badge(enum status status);
 /* Hosts in Slurm's short form, escaped, and cut short if that is still long. */
 const char *html_hosts(struct strings hosts);
-void html_left_out(FILE *out, size_t count, const char *what);
+/* Says how many of `count` things were left out, if more than `shown`. */
+void html_left_out(FILE *out, size_t count, size_t shown, const char *what);
 
 void html_next_steps(FILE *out, const struct report *report);
 void html_grid(FILE *out, struct result_groups hosts);

@@ -17,8 +17,8 @@ const char html_style[] =
 	".warn{background:#fbe7a1;color:#4d3800}.error{background:#ecd3e4;color:#5e1d47}"
 	".fail{background:#a63d00;color:#fff}"
 	"b.badge{padding:1px 7px;border-radius:4px;white-space:nowrap}"
-	"ol{padding-left:26px}ol>li{margin:0 0 10px;break-inside:avoid}ul{margin:2px "
-	"0;padding-left:18px}"
+	"ol{padding-left:26px}ol>li{margin:0 0 10px;break-inside:avoid}"
+	"ul{margin:2px 0;padding-left:18px}"
 	"table{border-collapse:collapse}tr{break-inside:avoid}"
 	"td,th{padding:3px 8px;text-align:left;vertical-align:top}"
 	".list{width:100%}.list td,.list th{border-bottom:1px solid #dde1e6}"
@@ -57,9 +57,9 @@ const char *html_hosts(struct strings hosts)
 	return markup_escape(excerpt(hostlist_compress(hosts), MAX_HOSTS_BYTES));
 }
 
-void html_left_out(FILE *out, size_t count, const char *what)
+void html_left_out(FILE *out, size_t count, size_t shown, const char *what)
 {
-	if (count)
-		fprintf(out, "<p class=\"note\">The JSON report has %zu more %s.</p>\n", count,
-			what);
+	if (count > shown)
+		fprintf(out, "<p class=\"note\">The JSON report has %zu more %s.</p>\n",
+			count - shown, what);
 }

@@ -81,9 +81,9 @@ static void write_trend(FILE *out, const struct trend *trend)
 {
 	const struct result *result = trend->result;
 	const struct metric *metric = trend->metric;
+	const double percent = round(trend->change * 100) + 0.0; /* never -0 */
 
-	fprintf(out, "<tr><td>%+.0f%%<td>%.10s<td>", round(trend->change * 100) + 0.0,
-		format_utc(metric->past.at[0].when));
+	fprintf(out, "<tr><td>%+.0f%%<td>%.10s<td>", percent, format_utc(metric->past.at[0].when));
 	write_line(out, trend);
 	fprintf(out, "<td>%s<td>%s<td>%s\n",
 		markup_escape(fmt("%s %s %s: %s", result->host, result->check, result->subject,
@@ -105,9 +105,8 @@ void html_trends(FILE *out, const struct report *report)
 	if (!trends.count)
 		return;
 	SORT(trends, by_change);
-	fputs("<h2>Trends</h2>\n<div class=\"wide\"><table "
-	      "class=\"list\"><thead><tr><th>Change<th>Since"
-	      "<th>Readings<th>Figure<th>Now<th>Usual<tbody>\n",
+	fputs("<h2>Trends</h2>\n<div class=\"wide\"><table class=\"list\">"
+	      "<thead><tr><th>Change<th>Since<th>Readings<th>Figure<th>Now<th>Usual<tbody>\n",
 	      out);
 	for (size_t i = 0; i < trends.count && i < MAX_TRENDS; i++)
 		write_trend(out, &trends.at[i]);
