@@ -20,7 +20,6 @@
 
 enum {
 	MAX_ANSWER_BYTES = 16 * 1024 * 1024,
-	EXIT_NOT_RUN = 127,
 };
 
 /* Hooks get no PATH. */

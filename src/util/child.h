@@ -37,6 +37,11 @@ json_t *channel_receive(struct channel *channel);
 bool channel_send(struct channel *channel, json_t *message);
 void channel_close(struct channel *channel);
 
+/* With which a child exits if it cannot run its program, as in a shell. */
+enum {
+	EXIT_NOT_RUN = 127
+};
+
 enum child_kind {
 	CHILD_MEMBER,  /* stays in its parent's process group */
 	CHILD_LEADER,  /* leads a group of its own */

@@ -1,7 +1,6 @@
 #include "util/map.h"
 
 #include <search.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "util/keep.h"
@@ -33,7 +32,7 @@ void map_put(struct map *map, const char *key, void *value)
 	pair->key = key;
 	found = tsearch(pair, map->root, by_key);
 	if (!found)
-		abort();
+		out_of_memory();
 	(*found)->value = value;
 }
 

@@ -26,7 +26,7 @@ static void post(struct hub *hub, struct notice notice)
 	struct notice *copy = malloc(sizeof(*copy));
 
 	if (!copy)
-		abort();
+		out_of_memory();
 	*copy = notice;
 	STAILQ_INSERT_TAIL(&hub->notices, copy, next);
 }

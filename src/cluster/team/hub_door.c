@@ -29,14 +29,15 @@ struct door {
 bool hub_make_room(size_t size, struct error *error)
 {
 	const rlim_t needed = size + MAX_CALLERS + SPARE_FILES;
+	const rlim_t with_steps = needed + 2 * size; /* each job step takes files as well */
 	struct rlimit limit;
 
 	if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= needed + size)
 		return true;
-	/* Each job step takes files as well. */
-	limit.rlim_cur = limit.rlim_max < needed + 2 * size ? limit.rlim_max : needed + 2 * size;
-	return (limit.rlim_cur >= needed && setrlimit(RLIMIT_NOFILE, &limit) == 0) ||
-	       error_set(error,
+	limit.rlim_cur = limit.rlim_max < with_steps ? limit.rlim_max : with_steps;
+	if (limit.rlim_cur >= needed && setrlimit(RLIMIT_NOFILE, &limit) == 0)
+		return true;
+	return error_set(error,
 			 "%zu nodes need %llu open files on rank 0; raise ulimit -Hn from %llu",
 			 size, (unsigned long long)needed, (unsigned long long)limit.rlim_max);
 }
@@ -63,7 +64,7 @@ void door_note_leaving(struct team *team, size_t rank, enum member_state state, 
 		  fmt("%s before the run began", fate));
 }
 
-/* Takes as long wherever the two differ. */
+/* In a time that does not betray where the two differ. */
 static bool is_token(const char *token, const json_t *offer)
 {
 	const char *text = json_is_string(offer) ? json_string_value(offer) : "";
@@ -179,21 +180,26 @@ static void hear_step(struct team *team, size_t index)
 	}
 }
 
-void door_serve(struct team *team, struct wakeup wakeup)
+/* At most a batch, so that a flood of callers cannot hold up the members. */
+static void take_calls(struct team *team)
 {
-	struct door *door = team->hub->door;
-
-	if (wakeup.source == SOURCE_STEP)
-		hear_step(team, wakeup.index);
-	if (wakeup.source == SOURCE_CALLER)
-		hear_caller(team, &door->callers[wakeup.index]);
-	for (int i = 0; wakeup.source == SOURCE_LISTENER && i < WAKER_BATCH; i++) {
-		const int fd = socket_accept(door->listener);
+	for (int i = 0; i < WAKER_BATCH; i++) {
+		const int fd = socket_accept(team->hub->door->listener);
 
 		if (fd < 0)
 			break;
 		take_call(team, fd);
 	}
+}
+
+void door_serve(struct team *team, struct wakeup wakeup)
+{
+	if (wakeup.source == SOURCE_STEP)
+		hear_step(team, wakeup.index);
+	else if (wakeup.source == SOURCE_CALLER)
+		hear_caller(team, &team->hub->door->callers[wakeup.index]);
+	else if (wakeup.source == SOURCE_LISTENER)
+		take_calls(team);
 }
 
 static void open_door(struct team *team, const struct meeting *meeting, int listener)
@@ -239,7 +245,7 @@ static void close_door(struct team *team)
 	team->hub->door = NULL;
 }
 
-/* Names everybody. */
+/* Gives each member a name of its own, and tells those that are present. */
 static void welcome(struct team *team)
 {
 	json_auto_t *taken = json_object();
@@ -247,7 +253,7 @@ static void welcome(struct team *team)
 	for (size_t rank = 0; rank < team->size; rank++) {
 		struct member *member = &team->members[rank];
 
-		member->name = !member->host ? fmt("rank%zu", rank) : member->host;
+		member->name = member->host ? member->host : fmt("rank%zu", rank);
 		if (json_object_get(taken, member->name))
 			member->name = fmt("%s/%zu", member->name, rank);
 		json_put_flag(taken, member->name, true);

@@ -26,7 +26,7 @@ static struct addrinfo *resolve(const char *host, long port, struct error *error
 {
 	const struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV };
 	struct addrinfo *found = NULL;
-	int problem = getaddrinfo(host, fmt("%ld", port), &hints, &found);
+	const int problem = getaddrinfo(host, fmt("%ld", port), &hints, &found);
 
 	if (problem)
 		error_set(error, "%s", gai_strerror(problem));
@@ -170,18 +170,26 @@ static struct strings addresses_of_host_name(void)
 	return addresses;
 }
 
-/* 0 for an address that no other node can reach. */
-static int promise(const struct ifaddrs *at, const char *address, struct strings named)
+/* How good an address is for meeting the other nodes, from worst to best. */
+enum promise {
+	UNREACHABLE,
+	ON_FABRIC,
+	PLAIN_IPV6,
+	PLAIN_IPV4,
+	OF_HOST_NAME,
+};
+
+static enum promise promise_of(const struct ifaddrs *at, const char *address, struct strings named)
 {
 	if (!address || !(at->ifa_flags & IFF_RUNNING) || (at->ifa_flags & IFF_LOOPBACK) ||
 	    starts_with(address, "169.254.") || starts_with(address, "fe80:") ||
 	    starts_with(at->ifa_name, "docker") || starts_with(at->ifa_name, "virbr"))
-		return 0;
+		return UNREACHABLE;
 	if (strings_have(named, address))
-		return 4;
+		return OF_HOST_NAME;
 	if (starts_with(at->ifa_name, "ib"))
-		return 1;
-	return at->ifa_addr->sa_family == AF_INET ? 3 : 2;
+		return ON_FABRIC;
+	return at->ifa_addr->sa_family == AF_INET ? PLAIN_IPV4 : PLAIN_IPV6;
 }
 
 const char *socket_likely_address(void)
@@ -189,16 +197,16 @@ const char *socket_likely_address(void)
 	const struct strings named = addresses_of_host_name();
 	const char *best = "127.0.0.1";
 	struct ifaddrs *all;
-	int most = 0;
+	enum promise most = UNREACHABLE;
 
 	if (getifaddrs(&all) != 0)
 		return best;
 	for (const struct ifaddrs *at = all; at; at = at->ifa_next) {
 		const char *address = at->ifa_addr ? numeric(at->ifa_addr) : NULL;
-		const int score = promise(at, address, named);
+		const enum promise promise = promise_of(at, address, named);
 
-		if (score > most) {
-			most = score;
+		if (promise > most) {
+			most = promise;
 			best = address;
 		}
 	}

@@ -6,12 +6,12 @@
 #include "cluster/team/sockets.h"
 #include "cluster/team/waker.h"
 #include "cluster/team/wire.h"
+#include "result/report.h"
 #include "util/clock.h"
 #include "util/units.h"
 
 enum {
 	SILENCE_SECONDS = 120,
-	EXIT_UNDETERMINED = 3,
 	NO_CODE = -1,
 };
 
@@ -179,12 +179,14 @@ static void call(struct team *team, const struct meeting *meeting, int fd)
 		  json_pack("{s:s,s:I,s:I,s:o,s:s*}", "version", PACKAGE_VERSION, "rank",
 			    (json_int_t)meeting->rank, "size", (json_int_t)meeting->size, "host",
 			    json_text(meeting->host), "token", meeting->token));
-	for (heed_signal(spoke); !spoke->is_over && !spoke->is_welcome; heed_signal(spoke)) {
+	heed_signal(spoke);
+	while (!spoke->is_over && !spoke->is_welcome) {
 		/* A leader that beats may have started later, and still be within its own time. */
 		if (spoke->last_heard > called)
 			deadline = INFINITY;
 		if (!listen_once(team, deadline, &none))
 			hang_up(spoke, "what listens there does not answer");
+		heed_signal(spoke);
 	}
 }
 

@@ -17,7 +17,6 @@
 enum {
 	/* An srun costs the leader's node some megabytes, and the controller several requests. */
 	MAX_FIRST_STEPS = 64,
-	EXIT_NOT_RUN = 127,
 };
 
 static const double ending_seconds = 1;
@@ -111,22 +110,31 @@ bool steps_add(struct steps *steps, size_t first, size_t count, struct error *er
 	return true;
 }
 
+/* How many hosts in a row can share a step, since they have as many GPUs as the first. */
+static size_t hosts_alike(const struct steps *steps, size_t first, size_t most)
+{
+	size_t count = 1;
+
+	while (count < most && first + count < steps->meeting->hosts.count &&
+	       steps->gpus[first + count] == steps->gpus[first])
+		count++;
+	return count;
+}
+
 bool steps_start(struct steps *steps, const struct meeting *meeting, const struct waker *waker,
 		 struct error *error)
 {
 	const size_t size = meeting->hosts.count;
-	const size_t each = (size + MAX_FIRST_STEPS - 1) / MAX_FIRST_STEPS;
+	const size_t most_hosts = (size + MAX_FIRST_STEPS - 1) / MAX_FIRST_STEPS;
 
 	*steps = (struct steps){ .meeting = meeting, .waker = waker };
 	if (!read_own_command(&steps->command, error))
 		return false;
 	steps->gpus = count_gpus(meeting);
-	for (size_t first = 0, next = 1; first < size; next++) {
-		if (next < size && next - first < each && steps->gpus[next] == steps->gpus[first])
-			continue;
-		if (!steps_add(steps, first, next - first, error))
+	for (size_t first = 0, count; first < size; first += count) {
+		count = hosts_alike(steps, first, most_hosts);
+		if (!steps_add(steps, first, count, error))
 			return false;
-		first = next;
 	}
 	return true;
 }

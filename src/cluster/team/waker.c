@@ -44,6 +44,8 @@ int team_stop_signal(void)
 	return caught;
 }
 
+_Static_assert(sizeof(struct wakeup) <= sizeof(epoll_data_t), "an event carries its wakeup");
+
 static void watch(const struct waker *waker, int fd, struct wakeup wakeup, uint32_t events)
 {
 	struct epoll_event event = { .events = events };
@@ -65,18 +67,25 @@ bool waker_open(struct waker *waker, struct error *error)
 	waker->fd = epoll_create1(EPOLL_CLOEXEC);
 	waker->signals = signalfd(-1, &held, SFD_CLOEXEC);
 	waker->ticks = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
-	if (waker->fd < 0 || waker->signals < 0 || waker->ticks < 0)
+	if (waker->fd < 0 || waker->signals < 0 || waker->ticks < 0 ||
+	    timerfd_settime(waker->ticks, 0, &period, NULL) != 0)
 		return error_set(error, "cannot wait for other nodes: %s", strerror(errno));
-	timerfd_settime(waker->ticks, 0, &period, NULL);
 	watch(waker, waker->signals, (struct wakeup){ SOURCE_SIGNAL }, EPOLLIN | EPOLLONESHOT);
 	watch(waker, waker->ticks, (struct wakeup){ SOURCE_TICK }, EPOLLIN);
 	return true;
 }
 
+/* The timer stays ready until it is read. False if it was not ready. */
+static bool clear_ticks(const struct waker *waker)
+{
+	uint64_t ticks;
+
+	return read(waker->ticks, &ticks, sizeof(ticks)) > 0;
+}
+
 size_t waker_wait(const struct waker *waker, double deadline, struct wakeup ready[WAKER_BATCH])
 {
 	struct epoll_event events[WAKER_BATCH];
-	uint64_t ticks;
 	int count;
 
 	do
@@ -84,8 +93,8 @@ size_t waker_wait(const struct waker *waker, double deadline, struct wakeup read
 	while (count < 0 && errno == EINTR);
 	for (int i = 0; i < count; i++) {
 		memcpy(&ready[i], &events[i].data, sizeof(*ready));
-		if (ready[i].source == SOURCE_TICK && read(waker->ticks, &ticks, sizeof(ticks)) < 0)
-			continue;
+		if (ready[i].source == SOURCE_TICK)
+			clear_ticks(waker);
 	}
 	return count > 0 ? (size_t)count : 0;
 }
