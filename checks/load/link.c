@@ -10,6 +10,7 @@ const char *link_to_host(const struct gpu *gpu, bool is_integrated)
 	return is_integrated ? "integrated" : gpu_has_c2c(gpu) ? "c2c" : "pcie";
 }
 
+/* 2.5 and 5 GT/s, and then 8, 16, 32 and so on. */
 double link_transfers(double generation)
 {
 	return generation < 3 ? 2.5 * generation : exp2(generation);
@@ -28,7 +29,7 @@ static struct strings real_bridges(const struct scope *scope, const struct gpu *
 double link_top_transfers(const struct scope *scope, const struct gpu *gpu,
 			  const struct watch *watch)
 {
-	struct strings bridges = real_bridges(scope, gpu);
+	const struct strings bridges = real_bridges(scope, gpu);
 
 	return fmin(link_transfers(watch->last.max_pcie_generation),
 		    bridges.count ? pci_link_most(&scope->node.root, bridges.at[0]).speed : NAN);
@@ -57,18 +58,19 @@ bool link_width_is_usual(const struct scope *scope, const struct gpu *gpu, doubl
 
 double link_lanes(const struct scope *scope, const struct gpu *gpu, const struct watch *watch)
 {
-	struct strings bridges = real_bridges(scope, gpu);
-	double slot = bridges.count ? pci_link_most(&scope->node.root, bridges.at[0]).width : NAN;
+	const struct strings bridges = real_bridges(scope, gpu);
+	const double slot =
+		bridges.count ? pci_link_most(&scope->node.root, bridges.at[0]).width : NAN;
+	const double own = watch->last.max_pcie_width;
 
-	return isnan(slot + watch->last.max_pcie_width) ? NAN
-							: fmin(slot, watch->last.max_pcie_width);
+	return isnan(slot) || isnan(own) ? NAN : fmin(slot, own);
 }
 
 double link_path_bandwidth(const struct scope *scope, const struct gpu *gpu,
 			   const struct watch *watch)
 {
 	const struct root *root = &scope->node.root;
-	struct strings bridges = real_bridges(scope, gpu);
+	const struct strings bridges = real_bridges(scope, gpu);
 	double bandwidth = NAN;
 
 	if (watch->samples)
@@ -83,7 +85,7 @@ double link_path_bandwidth(const struct scope *scope, const struct gpu *gpu,
 
 static const char *root_port(const struct gpu *gpu)
 {
-	struct strings bridges = gpu->pci ? pci_bridges(gpu->pci) : (struct strings){ 0 };
+	const struct strings bridges = gpu->pci ? pci_bridges(gpu->pci) : (struct strings){ 0 };
 
 	return bridges.count ? bridges.at[bridges.count - 1] : NULL;
 }

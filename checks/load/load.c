@@ -143,14 +143,14 @@ static void sustain(const struct load *load, struct trials trials, const char *o
 {
 	const double step =
 		fmin(fmin(seconds / least_steps, step_seconds), load->scope->crew.patience / 4);
-	const double end = now() + seconds - step / 2;
+	const double end = now() + seconds - step / 2; /* to the nearest whole step */
 
 	for (int steps = 0; steps < least_steps || (least_steps > 1 && now() < end); steps++) {
 		struct devices devices = begin(trials, operation, step);
 
 		if (!devices.count)
 			break;
-		pause_for(step / 4);
+		pause_for(step / 4); /* so that the sample is of a GPU under load */
 		EACH(trial, trials)
 			if (has_work(*trial))
 				watch_sample(load->scope, (*trial)->gpu, &(*trial)->watch);
@@ -235,7 +235,8 @@ void load_measure(struct load *load, const char *operation, struct span span)
 	size_t turns = 0;
 
 	EACH(trial, load->trials)
-		turns = trial->turn < turns ? turns : trial->turn + 1;
+		if (trial->turn >= turns)
+			turns = trial->turn + 1;
 	for (size_t turn = 0; turn < turns; turn++) {
 		struct trials together = { 0 };
 

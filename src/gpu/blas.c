@@ -62,7 +62,7 @@ struct strings blas_files(void)
 static bool start(struct fault *fault)
 {
 	static const struct symbol symbols[] = { BLAS_CALLS(SYMBOL) };
-	struct strings names = blas_files();
+	const struct strings names = blas_files();
 	const char *reason = NULL;
 	struct error error;
 
@@ -147,11 +147,6 @@ void blas_plan_ahead(void)
 		blas_plan(format_of_training(), &early_fault);
 }
 
-static void *as_pointer(CUdeviceptr address)
-{
-	return (void *)address; /* NOLINT(performance-no-int-to-ptr) */
-}
-
 bool blas_multiply(CUdeviceptr left, CUdeviceptr right, CUdeviceptr product, struct fault *fault)
 {
 	static const float single_one = 1;
@@ -159,9 +154,9 @@ bool blas_multiply(CUdeviceptr left, CUdeviceptr right, CUdeviceptr product, str
 	static const double zero; /* in either precision */
 	const void *one = plan.format == NUMBER_FP64 ? (const void *)&double_one : &single_one;
 
-	return BLAS(fault, cublasLtMatmul, handle, plan.operation, one, as_pointer(left),
-		    plan.factor, as_pointer(right), plan.factor, &zero, as_pointer(product),
-		    plan.product, as_pointer(product), plan.product, &plan.choice.algo,
-		    as_pointer(workspace.address), workspace.size, card.stream) &&
+	return BLAS(fault, cublasLtMatmul, handle, plan.operation, one, device_pointer(left),
+		    plan.factor, device_pointer(right), plan.factor, &zero, device_pointer(product),
+		    plan.product, device_pointer(product), plan.product, &plan.choice.algo,
+		    device_pointer(workspace.address), workspace.size, card.stream) &&
 	       CUDA(fault, cuStreamSynchronize, card.stream);
 }

@@ -11,6 +11,9 @@ enum {
 	BLOCKS_PER_MULTIPROCESSOR = 4
 };
 
+/* A wait does nothing but poll for this long, so that a short transfer is timed closely. */
+static const double spin_seconds = 200e-6;
+
 EMBED(kernel_image, "src/gpu/kernels.fatbin");
 
 struct card card;
@@ -18,9 +21,19 @@ struct card card;
 static bool load_kernels(struct fault *fault)
 {
 	static const char *const names[KERNEL_COUNT] = {
-		"nothing",    "fill_pattern",  "check_pattern", "fill_elements", "check_elements",
-		"add_bias",   "fill_cells",    "check_cells",   "fill_left",     "fill_right",
-		"fill_table", "check_product", "sit_exam",
+		[KERNEL_NOTHING] = "nothing",
+		[KERNEL_FILL_PATTERN] = "fill_pattern",
+		[KERNEL_CHECK_PATTERN] = "check_pattern",
+		[KERNEL_FILL_ELEMENTS] = "fill_elements",
+		[KERNEL_CHECK_ELEMENTS] = "check_elements",
+		[KERNEL_ADD_BIAS] = "add_bias",
+		[KERNEL_FILL_CELLS] = "fill_cells",
+		[KERNEL_CHECK_CELLS] = "check_cells",
+		[KERNEL_FILL_LEFT] = "fill_left",
+		[KERNEL_FILL_RIGHT] = "fill_right",
+		[KERNEL_FILL_TABLE] = "fill_table",
+		[KERNEL_CHECK_PRODUCT] = "check_product",
+		[KERNEL_SIT_EXAM] = "sit_exam",
 	};
 	CUmodule module;
 
@@ -40,14 +53,15 @@ bool card_open(const json_t *request, struct fault *fault)
 {
 	CUcontext context;
 
+	if (card.is_open)
+		return true;
 	card.is_open =
-		card.is_open ||
-		(driver_start(fault) &&
-		 CUDA(fault, cuDeviceGetByPCIBusId, &card.device, json_get_text(request, "gpu")) &&
-		 CUDA(fault, cuDevicePrimaryCtxRetain, &context, card.device) &&
-		 CUDA(fault, cuCtxSetCurrent, context) &&
-		 CUDA(fault, cuStreamCreate, &card.stream, CU_STREAM_NON_BLOCKING) &&
-		 CUDA(fault, cuMemAlloc, &card.tally, sizeof(struct tally)) && load_kernels(fault));
+		driver_start(fault) &&
+		CUDA(fault, cuDeviceGetByPCIBusId, &card.device, json_get_text(request, "gpu")) &&
+		CUDA(fault, cuDevicePrimaryCtxRetain, &context, card.device) &&
+		CUDA(fault, cuCtxSetCurrent, context) &&
+		CUDA(fault, cuStreamCreate, &card.stream, CU_STREAM_NON_BLOCKING) &&
+		CUDA(fault, cuMemAlloc, &card.tally, sizeof(struct tally)) && load_kernels(fault);
 	return card.is_open;
 }
 
@@ -128,14 +142,13 @@ bool card_run(enum kernel kernel, CUdeviceptr data, size_t size, uint32_t parame
 
 bool card_wait(double seconds, bool (*is_well)(struct fault *fault), struct fault *fault)
 {
-	const double spin = 200e-6;
 	const double start = now();
 	CUresult status;
 
 	while ((status = driver.cuStreamQuery(card.stream)) == CUDA_ERROR_NOT_READY) {
-		double waited = now() - start;
+		const double waited = now() - start;
 
-		if (waited < spin)
+		if (waited < spin_seconds)
 			continue;
 		if (is_well && !is_well(fault))
 			return false;

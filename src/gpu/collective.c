@@ -180,6 +180,13 @@ bool rank_issued(ncclResult_t status, struct fault *fault)
 	       nccl_check(status, fmt("to begin the %s", own_rank.doing), fault);
 }
 
+ncclResult_t rank_end_group(ncclResult_t status)
+{
+	const ncclResult_t ending = nccl.ncclGroupEnd();
+
+	return status == ncclSuccess ? ending : status;
+}
+
 bool rank_wait(struct fault *fault)
 {
 	if (card_wait(fmax(own_rank.deadline - now(), 0), communicator_is_well, fault))

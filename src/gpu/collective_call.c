@@ -37,7 +37,6 @@ static ncclResult_t send_and_receive(const struct call *call)
 	CUdeviceptr input = call->input;
 	CUdeviceptr output = call->output;
 	ncclResult_t status = nccl.ncclGroupStart();
-	ncclResult_t ending;
 
 	for (uint32_t peer = 0; peer < own_rank.ranks && status == ncclSuccess; peer++) {
 		if (passes(call, own_rank.rank, peer))
@@ -45,8 +44,7 @@ static ncclResult_t send_and_receive(const struct call *call)
 		if (passes(call, peer, own_rank.rank) && status == ncclSuccess)
 			status = receive_from(call, peer, &output);
 	}
-	ending = nccl.ncclGroupEnd();
-	return status == ncclSuccess ? ending : status;
+	return rank_end_group(status);
 }
 
 static ncclResult_t enqueue(const struct call *call)

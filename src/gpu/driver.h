@@ -57,6 +57,12 @@ bool driver_start(struct fault *fault);
 bool driver_check(CUresult status, const char *call, struct fault *fault);
 #define CUDA(fault, call, ...) driver_check(driver.call(__VA_ARGS__), #call, fault)
 
+/* Libraries take device addresses as pointers. */
+static inline void *device_pointer(CUdeviceptr address)
+{
+	return (void *)address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
 /* 0 where the driver does not know the attribute. */
 int driver_attribute(CUdevice device, CUdevice_attribute attribute);
 /* False once it has failed for another reason: a 0 from it would switch limits off. */

@@ -77,8 +77,7 @@ static bool all_passed(json_t *reply, struct fault *fault)
 		*PUSH(named) = fmt("%zu more", numbers.count - MAX_NAMED_SMS);
 	json_put_text(json_ensure_object(reply, "details"), "sms", join(numbers, ","));
 	fault_set(fault, FAULT_CORRUPT, "wrong arithmetic on %s", join_prose(named, "and"));
-	return fault_advise(fault,
-			    "replace the GPU: it computes wrong results and reports no error");
+	return fault_advise(fault, WRONG_ARITHMETIC_FIX);
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter) */

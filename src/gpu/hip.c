@@ -28,11 +28,6 @@ static struct {
 						     unsigned long long);
 } hip;
 
-static void *pointer(CUdeviceptr address)
-{
-	return (void *)address; /* NOLINT(performance-no-int-to-ptr) */
-}
-
 HIP_CALLS(DEFINITION)
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device)
@@ -74,7 +69,8 @@ CUresult cuGetErrorName(CUresult error, const char **name)
 CUresult cuMemGetHandleForAddressRange(void *handle, CUdeviceptr address, size_t size, int type,
 				       unsigned long long flags)
 {
-	return hip.hipMemGetHandleForAddressRange(handle, pointer(address), size, type, flags);
+	return hip.hipMemGetHandleForAddressRange(handle, device_pointer(address), size, type,
+						  flags);
 }
 
 /* Constants and types change with HIP's major version, so only the header's own will do. */

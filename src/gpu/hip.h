@@ -72,7 +72,7 @@ enum {
 	X(cuDriverGetVersion, (int *version), hipRuntimeGetVersion, (version)) \
 	X(cuInit, (unsigned flags), hipInit, (flags)) \
 	X(cuIpcGetMemHandle, (CUipcMemHandle *handle, CUdeviceptr address), \
-	  hipIpcGetMemHandle, (handle, pointer(address))) \
+	  hipIpcGetMemHandle, (handle, device_pointer(address))) \
 	X(cuIpcOpenMemHandle, (CUdeviceptr *address, CUipcMemHandle handle, unsigned flags), \
 	  hipIpcOpenMemHandle, ((void **)address, handle, flags)) \
 	X(cuLaunchKernel, (CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z, \
@@ -81,21 +81,21 @@ enum {
 	  hipModuleLaunchKernel, (kernel, grid_x, grid_y, grid_z, x, y, z, shared, stream, \
 				  arguments, extra)) \
 	X(cuMemAlloc, (CUdeviceptr *address, size_t size), hipMalloc, ((void **)address, size)) \
-	X(cuMemFree, (CUdeviceptr address), hipFree, (pointer(address))) \
+	X(cuMemFree, (CUdeviceptr address), hipFree, (device_pointer(address))) \
 	X(cuMemFreeHost, (void *address), hipHostFree, (address)) \
 	X(cuMemGetInfo, (size_t *left, size_t *total), hipMemGetInfo, (left, total)) \
 	X(cuMemHostAlloc, (void **address, size_t size, unsigned flags), \
 	  hipHostMalloc, (address, size, flags)) \
 	X(cuMemcpyDtoDAsync, (CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream), \
-	  hipMemcpyDtoDAsync, (pointer(to), pointer(from), size, stream)) \
+	  hipMemcpyDtoDAsync, (device_pointer(to), device_pointer(from), size, stream)) \
 	X(cuMemcpyDtoH, (void *to, CUdeviceptr from, size_t size), \
-	  hipMemcpyDtoH, (to, pointer(from), size)) \
+	  hipMemcpyDtoH, (to, device_pointer(from), size)) \
 	X(cuMemcpyDtoHAsync, (void *to, CUdeviceptr from, size_t size, CUstream stream), \
-	  hipMemcpyDtoHAsync, (to, pointer(from), size, stream)) \
+	  hipMemcpyDtoHAsync, (to, device_pointer(from), size, stream)) \
 	X(cuMemcpyHtoDAsync, (CUdeviceptr to, const void *from, size_t size, CUstream stream), \
-	  hipMemcpyHtoDAsync, (pointer(to), (void *)from, size, stream)) \
+	  hipMemcpyHtoDAsync, (device_pointer(to), (void *)from, size, stream)) \
 	X(cuMemsetD32Async, (CUdeviceptr to, unsigned value, size_t count, CUstream stream), \
-	  hipMemsetD32Async, (pointer(to), (int)value, count, stream)) \
+	  hipMemsetD32Async, (device_pointer(to), (int)value, count, stream)) \
 	X(cuModuleGetFunction, (CUfunction *kernel, CUmodule module, const char *name), \
 	  hipModuleGetFunction, (kernel, module, name)) \
 	X(cuModuleLoadData, (CUmodule *module, const void *image), \

@@ -38,7 +38,7 @@ KERNEL(nothing)
 KERNEL(fill_pattern)
 {
 	FOR_EACH_WORD(i)
-	data[i] = pattern_word(parameter, i);
+		data[i] = pattern_word(parameter, i);
 }
 
 KERNEL(check_pattern)
@@ -46,14 +46,14 @@ KERNEL(check_pattern)
 	struct tally own = {};
 
 	FOR_EACH_WORD(i)
-	tally_note(&own, i, pattern_word(parameter, i), data[i]);
+		tally_note(&own, i, pattern_word(parameter, i), data[i]);
 	hand_in(tally, own);
 }
 
 KERNEL_TAKING(fill_elements, struct elements)
 {
 	FOR_EACH_BELOW(i, parameter.count)
-	element_store(data, parameter.encoding.bytes, i, element_expected(&parameter, i));
+		element_store(data, parameter.encoding.bytes, i, element_expected(&parameter, i));
 }
 
 KERNEL_TAKING(check_elements, struct elements)
@@ -61,8 +61,8 @@ KERNEL_TAKING(check_elements, struct elements)
 	struct tally own = {};
 
 	FOR_EACH_BELOW(i, parameter.count)
-	tally_note(&own, i, element_expected(&parameter, i),
-		   element_load(data, parameter.encoding.bytes, i));
+		tally_note(&own, i, element_expected(&parameter, i),
+			   element_load(data, parameter.encoding.bytes, i));
 	hand_in(tally, own);
 }
 
@@ -71,7 +71,7 @@ KERNEL_TAKING(add_bias, struct bias)
 	uint64_t *sums = (uint64_t *)data;
 
 	FOR_EACH_BELOW(i, parameter.words)
-	sums[i] = elements_add(parameter.encoding, sums[i], parameter.addends[i]);
+		sums[i] = elements_add(parameter.encoding, sums[i], parameter.addends[i]);
 }
 
 /* One of this thread's pairs of cells in its block's tile. */
@@ -110,19 +110,19 @@ KERNEL(check_cells)
 KERNEL(fill_left)
 {
 	FOR_EACH_BELOW(i, MATRIX_ELEMENTS)
-	matrix_store(data, (enum number_format)parameter, OPERAND_LEFT, i);
+		matrix_store(data, (enum number_format)parameter, OPERAND_LEFT, i);
 }
 
 KERNEL(fill_right)
 {
 	FOR_EACH_BELOW(i, MATRIX_ELEMENTS)
-	matrix_store(data, (enum number_format)parameter, OPERAND_RIGHT, i);
+		matrix_store(data, (enum number_format)parameter, OPERAND_RIGHT, i);
 }
 
 KERNEL(fill_table)
 {
 	FOR_EACH_BELOW(i, TABLE_ENTRIES)
-	table_store(data, (enum number_format)parameter, i);
+		table_store(data, (enum number_format)parameter, i);
 }
 
 KERNEL(check_product)
@@ -130,7 +130,7 @@ KERNEL(check_product)
 	struct tally own = {};
 
 	FOR_EACH_BELOW(i, MATRIX_ELEMENTS)
-	product_check(data, (enum number_format)parameter, i, &own);
+		product_check(data, (enum number_format)parameter, i, &own);
 	hand_in(tally, own);
 }
 

@@ -53,7 +53,7 @@ PATTERN_FUNCTION int matrix_element(enum number_format format, enum operand oper
 	return format == NUMBER_FP8 ? (int)(word % 7) - 3 : (int)(word % 127) - 63;
 }
 
-/* A number that it holds exactly, in a format with so many bits of exponent and of fraction. */
+/* A value's bits in a format with so many of exponent and fraction, which holds it exactly. */
 PATTERN_FUNCTION uint32_t narrowed(int value, uint32_t exponent, uint32_t fraction)
 {
 	uint32_t bits = bits_of_float((float)value);

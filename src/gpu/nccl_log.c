@@ -14,10 +14,13 @@ enum {
 
 void nccl_log_capture(void)
 {
-	int log = memfd_create("nccl-log", MFD_CLOEXEC);
+	const int log = memfd_create("nccl-log", MFD_CLOEXEC);
 
-	dup2(log, STDOUT_FILENO);
-	close(log);
+	/* Without the file the log reads as empty, which costs only the details. */
+	if (log >= 0) {
+		dup2(log, STDOUT_FILENO);
+		close(log);
+	}
 	setenv("NCCL_DEBUG", "INFO", true);
 	setenv("NCCL_DEBUG_SUBSYS", "INIT", true);
 	setenv("NCCL_DEBUG_FILE", "", true); /* empty, so that it also hides one in nccl.conf */

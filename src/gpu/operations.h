@@ -19,8 +19,7 @@ bool gpu_launch_latency(const json_t *request, json_t *reply, struct fault *faul
  * Loads. Each lasts at least "seconds" and verifies all that it does. It replies with "figures" and
  * their "nominal" values, by name and per second; wrong data is a fault, located by "details".
  */
-/* "ballast": whether to keep most of it -> the figure "bandwidth", the bytes "tested" and "free".
- */
+/* "ballast", to keep most of it -> the figure "bandwidth", the bytes "tested" and "free". */
 bool memory_test(const json_t *request, json_t *reply, struct fault *fault);
 bool memory_drop_ballast(const json_t *request, json_t *reply, struct fault *fault);
 /* -> the SMs "present" and "verified", and the "formats" to multiply, the usual one first. */

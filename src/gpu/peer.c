@@ -55,7 +55,7 @@ bool peer_describe(const json_t *request, json_t *reply, struct fault *fault)
 
 bool peer_offer(const json_t *request, json_t *reply, struct fault *fault)
 {
-	size_t size = (size_t)json_get_integer(request, "size");
+	const size_t size = (size_t)json_get_integer(request, "size");
 	static CUipcMemHandle handle;
 
 	if (offered.size < size) {
@@ -109,8 +109,8 @@ static bool copy(CUdeviceptr target, size_t size, int times, struct fault *fault
 
 bool peer_write(const json_t *request, json_t *reply, struct fault *fault)
 {
-	size_t size = (size_t)json_get_integer(request, "size");
-	uint32_t seed = (uint32_t)json_get_integer(request, "seed");
+	const size_t size = (size_t)json_get_integer(request, "size");
+	const uint32_t seed = (uint32_t)json_get_integer(request, "seed");
 	CUdeviceptr target;
 	double start;
 	int times;

@@ -31,8 +31,7 @@ static bool locate(const struct tally *tally, json_t *reply, struct fault *fault
 		  tally->wrong, plural(tally->wrong), number_format_names[format], row, column,
 		  double_of_bits(tally->found), double_of_bits(tally->expected),
 		  exam.kind ? exam.text : "no SM repeats the error");
-	return fault_advise(fault,
-			    "replace the GPU: it computes wrong results and reports no error");
+	return fault_advise(fault, WRONG_ARITHMETIC_FIX);
 }
 
 static bool multiply(double *rate, json_t *reply, struct fault *fault)
@@ -54,6 +53,14 @@ static bool fill(struct card_buffer *buffer, size_t size, enum kernel kernel, st
 	       card_run(kernel, buffer->address, size, format, NULL, fault);
 }
 
+static enum number_format format_named(const char *name)
+{
+	for (enum number_format each = 0; each < NUMBER_FORMAT_COUNT; each++)
+		if (same(name, number_format_names[each]))
+			return each;
+	return NUMBER_FP64;
+}
+
 /* The first product loads its kernel, and is not timed. */
 bool product_prepare(const json_t *request, json_t *reply, struct fault *fault)
 {
@@ -63,8 +70,7 @@ bool product_prepare(const json_t *request, json_t *reply, struct fault *fault)
 
 	if (is_prepared && same(name, number_format_names[format]))
 		return true;
-	for (format = 0; format < NUMBER_FP64 && !same(name, number_format_names[format]);)
-		format++;
+	format = format_named(name);
 	is_prepared = card_open(request, fault) && blas_plan(format, fault) &&
 		      fill(&left, elements * number_size(format), KERNEL_FILL_LEFT, fault) &&
 		      fill(&right, elements * number_size(format), KERNEL_FILL_RIGHT, fault) &&

@@ -50,13 +50,9 @@ extern struct own_rank own_rank;
 void rank_begin(const json_t *request, const char *doing);
 /* Turns the status of a call that enqueues something into a fault. */
 bool rank_issued(ncclResult_t status, struct fault *fault);
+/* Ends a group of calls, even one that failed with `status`. Returns the first failure. */
+ncclResult_t rank_end_group(ncclResult_t status);
 /* Waits for all that is enqueued, until the request's deadline. */
 bool rank_wait(struct fault *fault);
 /* Returns once every rank has come this far: a small all_reduce. */
 bool rank_line_up(struct fault *fault);
-
-/* NCCL takes device addresses as pointers. */
-static inline void *device_pointer(CUdeviceptr address)
-{
-	return (void *)address; /* NOLINT(performance-no-int-to-ptr) */
-}

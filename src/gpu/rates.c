@@ -1,11 +1,20 @@
 #include "gpu/rates.h"
 
+#include <limits.h>
 #include <math.h>
 
 #include "gpu/card.h"
 
 const char *const number_format_names[NUMBER_FORMAT_COUNT] = { "bf16", "fp16", "fp8", "tf32",
 							       "fp64" };
+
+/* The first compute capabilities with these formats. */
+enum {
+	FIRST_WITH_BF16_AND_TF32 = 80,
+	FIRST_WITH_FP8 = 89
+};
+
+static const double kilohertz = 1e3;
 
 /* Operations that an SM does in a cycle: the data sheets' dense rates, by SMs and boost clock. */
 static const struct architecture {
@@ -36,13 +45,13 @@ double rate_of_memory(void)
 {
 	if (driver_attribute(card.device, CU_DEVICE_ATTRIBUTE_INTEGRATED))
 		return NAN;
-	return 2 * 1e3 * positive_attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
-	       positive_attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8;
+	return 2 * kilohertz * positive_attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
+	       positive_attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / CHAR_BIT;
 }
 
 double rate_of_products(enum number_format format)
 {
-	const double cycles = 1e3 * positive_attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE) *
+	const double cycles = kilohertz * positive_attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE) *
 			      positive_attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
 
 	for (size_t i = 0; i < COUNT(architectures); i++)
@@ -55,7 +64,7 @@ double rate_of_products(enum number_format format)
 
 enum number_format format_of_training(void)
 {
-	return card_capability() >= 80 ? NUMBER_BF16 : NUMBER_FP16;
+	return card_capability() >= FIRST_WITH_BF16_AND_TF32 ? NUMBER_BF16 : NUMBER_FP16;
 }
 
 struct strings formats_supported(void)
@@ -63,9 +72,9 @@ struct strings formats_supported(void)
 	struct strings names = { 0 };
 
 	*PUSH(names) = number_format_names[format_of_training()];
-	if (card_capability() >= 89)
+	if (card_capability() >= FIRST_WITH_FP8)
 		*PUSH(names) = number_format_names[NUMBER_FP8];
-	if (card_capability() >= 80)
+	if (card_capability() >= FIRST_WITH_BF16_AND_TF32)
 		*PUSH(names) = number_format_names[NUMBER_TF32];
 	*PUSH(names) = number_format_names[NUMBER_FP64];
 	return names;

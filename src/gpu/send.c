@@ -58,13 +58,13 @@ static bool issue_there_and_back(void *unused, struct fault *fault)
 static bool issue_both_ways(void *unused, struct fault *fault)
 {
 	ncclResult_t status = nccl.ncclGroupStart();
-	ncclResult_t ending;
 
 	(void)unused;
-	status = status == ncclSuccess ? pass(true) : status;
-	status = status == ncclSuccess ? pass(false) : status;
-	ending = nccl.ncclGroupEnd();
-	return rank_issued(status == ncclSuccess ? ending : status, fault);
+	if (status == ncclSuccess)
+		status = pass(true);
+	if (status == ncclSuccess)
+		status = pass(false);
+	return rank_issued(rank_end_group(status), fault);
 }
 
 static bool await(void *unused, struct fault *fault)

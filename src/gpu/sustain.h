@@ -3,6 +3,8 @@
 
 #include "util/operation.h"
 
+#define WRONG_ARITHMETIC_FIX "replace the GPU: it computes wrong results and reports no error"
+
 enum {
 	MAX_FIGURES = 2
 };

@@ -56,7 +56,6 @@ static int open_socket(const char *host, json_int_t port, const json_t *request,
 				     ? fmt("%s%%%s", host, json_get_text(request, "interface"))
 				     : host;
 	struct addrinfo *found;
-	int number;
 	int fd;
 
 	errno = EINVAL;
@@ -66,10 +65,11 @@ static int open_socket(const char *host, json_int_t port, const json_t *request,
 	if (fd >= 0)
 		limit_waits(fd);
 	if (fd >= 0 && attach(fd, found->ai_addr, found->ai_addrlen) != 0) {
-		number = errno;
+		const int refusal = errno;
+
 		close(fd);
 		fd = -1;
-		errno = number;
+		errno = refusal;
 	}
 	freeaddrinfo(found);
 	return fd;
@@ -95,6 +95,7 @@ bool tcp_listen(const json_t *request, json_t *reply, struct fault *fault)
 	return true;
 }
 
+/* These two set errno first, since a short transfer does not: failed() then says why it was. */
 static bool put(int fd, const void *data, size_t size)
 {
 	errno = EAGAIN;
@@ -121,18 +122,19 @@ static bool stream(int fd, double seconds, json_t *reply, struct fault *fault)
 {
 	const double start = now();
 	const int unsent = CHUNK;
-	uint64_t word = MESSAGE_STREAM;
-	bool is_well = put(fd, &word, sizeof(word));
+	const uint64_t message = MESSAGE_STREAM;
+	bool is_well = put(fd, &message, sizeof(message));
+	uint64_t received;
 
 	setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &unsent, sizeof(unsent));
 	do
 		is_well = is_well && send(fd, chunk, sizeof(chunk), MSG_NOSIGNAL) > 0;
 	while (is_well && now() - start < seconds);
-	if (!is_well || shutdown(fd, SHUT_WR) != 0 || !get(fd, &word, sizeof(word))) {
+	if (!is_well || shutdown(fd, SHUT_WR) != 0 || !get(fd, &received, sizeof(received))) {
 		failed("send full packets, although small ones pass", fault);
 		return fault_advise(fault, "give both nodes and the switches between them one MTU");
 	}
-	json_put_number(reply, "bandwidth", (double)word / (now() - start));
+	json_put_number(reply, "bandwidth", (double)received / (now() - start));
 	return true;
 }
 
@@ -155,17 +157,18 @@ static bool send_to(const json_t *peer, const json_t *request, json_t *reply, st
 
 static void serve_connection(int fd)
 {
-	uint64_t word = 0;
+	uint64_t message = 0;
+	uint64_t received = 0;
 	ssize_t got;
 
-	while (get(fd, &word, sizeof(word)) && word == MESSAGE_ECHO)
-		put(fd, &word, sizeof(word));
-	if (word != MESSAGE_STREAM)
+	while (get(fd, &message, sizeof(message)) && message == MESSAGE_ECHO)
+		put(fd, &message, sizeof(message));
+	if (message != MESSAGE_STREAM)
 		return;
-	for (word = 0; (got = recv(fd, chunk, sizeof(chunk), 0)) > 0;)
-		word += (uint64_t)got;
+	while ((got = recv(fd, chunk, sizeof(chunk), 0)) > 0)
+		received += (uint64_t)got;
 	if (got == 0)
-		put(fd, &word, sizeof(word));
+		put(fd, &received, sizeof(received));
 }
 
 /* The sender says what went wrong. Whoever else connects, such as a scanner, is ignored. */
