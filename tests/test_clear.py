@@ -159,7 +159,7 @@ class State(Faulty):
     def test_snapshot_gives_the_same_results(self):
         self.live()
         self.wrap_log()
-        self.log(xid(94, address="0000:23:00.0"), "audit: type=1400 name=/home/alice/secret")
+        self.log(xid(94, address="0000:23:00.0"), "audit: type=1400 name=/home/user/secret")
         self.node.gpus[1].set(current_link_width=8, aer_dev_correctable="TOTAL_ERR_COR 9000000")
         self.wait(600)
         saved = self.tmp / "saved"

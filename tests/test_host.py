@@ -153,7 +153,7 @@ class Copies(PassiveCase):
                                    ("/data", "options = rw", "without rw"),
                                    ("/scratch", "source = /dev/md1", "comes from /dev/md0")):
             self.assert_fails(self.check(node, f"{LISTED}[host mount={path}]\n{rule}"), path, "node configure", phrase)
-        self.assert_fails(self.check(node, "[host]\nmounts = /work"), "/work", "node configure", "not mounted")
+        self.assert_fails(self.check(node, "[host]\nmounts = /projects"), "/projects", "node configure", "not mounted")
         self.assert_fails(self.check(self.container(1), "[host]\nmounts = /home"), "/home", "job configure")
         self.assert_trouble(self.check(node, "[host]\nmounts = home"), 3, ("host", "error", "home"))
 

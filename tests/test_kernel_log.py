@@ -77,7 +77,7 @@ class Forms(PassiveCase):
         self.assert_healthy(self.judge("".join(
             f"{stamp} gpu017 {speaker}: {message}\n"
             for stamp in ("Mar  3 10:00:00", "2026-03-03T10:00:00+01:00")
-            for speaker, message in (("kernel", BOOT[0]), ("alice", xid(79)), ("ipykernel", xid(79)),
+            for speaker, message in (("kernel", BOOT[0]), ("user", xid(79)), ("ipykernel", xid(79)),
                                      ("sudo[7]", f"grep kernel: {xid(79)}")))))
 
     def test_pipe(self):

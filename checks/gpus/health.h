@@ -38,7 +38,7 @@ struct gpu_processes {
 /* Those in a reply to "nvml.users", less fabcheck's own and the ones in `[gpu] daemons`. */
 struct gpu_processes gpu_processes_in(struct scope *scope, const struct gpu *gpu,
 				      const json_t *users);
-/* "process 4242 (python, user alice, 70 GiB) and ..." */
+/* "process 4242 (python, user train, 70 GiB) and ..." */
 const char *gpu_processes_text(struct gpu_processes processes);
 
 /* Why clocks are held down: NVML's bits. */
