@@ -103,29 +103,6 @@ static bool take_line(struct reading *reading, char *rest, struct error *error)
 	return true;
 }
 
-/* The next line, less comments, and with those that a backslash joins to it. */
-static char *next_statement(char **rest, size_t *number)
-{
-	struct strings parts = { 0 };
-
-	for (char *line; (line = next_line(rest));) {
-		bool goes_on;
-
-		++*number;
-		blank_odd_spaces(line);
-		line[strcspn(line, "#")] = '\0';
-		line = trim(line);
-		goes_on = ends_with(line, "\\");
-		line[strlen(line) - goes_on] = '\0';
-		if (!goes_on && !parts.count)
-			return line;
-		*PUSH(parts) = line;
-		if (!goes_on)
-			break;
-	}
-	return parts.count ? join(parts, "") : NULL;
-}
-
 bool leaves_read(const char *path, struct leaves *leaves, struct error *error)
 {
 	char *rest = file_read_text(path, LEAVES_MAX_BYTES, error);
@@ -135,7 +112,7 @@ bool leaves_read(const char *path, struct leaves *leaves, struct error *error)
 	if (!rest)
 		return false;
 	leaves->by_host = json_object();
-	for (char *line; (line = next_statement(&rest, &number));) {
+	for (char *line; (line = next_joined_line(&rest, &number));) {
 		reading.has_begun = false;
 		if (!take_line(&reading, line, error)) {
 			leaves_release(leaves);

@@ -26,19 +26,12 @@ struct sources {
 /* False at the end of the file. */
 static bool next_conf_line(struct source *source, struct conf_line *line)
 {
-	struct strings parts = { 0 };
+	const char *text;
 
 	line->place = fmt("%s:%zu", source->path, source->line + 1);
-	for (char *text; (text = next_line(&source->rest));) {
-		source->line++;
-		text[strcspn(text, "#")] = '\0';
-		*PUSH(parts) = text;
-		if (!ends_with(trim(keep_string(text)), "\\"))
-			break;
-		*strrchr(text, '\\') = '\0';
-	}
-	line->words = split(join(parts, ""), " \t");
-	return parts.count > 0;
+	text = next_joined_line(&source->rest, &source->line);
+	line->words = split(text, " \t");
+	return text != NULL;
 }
 
 static bool open_source(struct sources *nested, const char *path, struct error *error)

@@ -80,6 +80,36 @@ char *next_line(char **rest)
 	return line;
 }
 
+char *next_joined_line(char **rest, size_t *count)
+{
+	struct strings parts = { 0 };
+	bool follows_comma = false;
+
+	for (char *line; (line = next_line(rest));) {
+		char *text;
+		bool goes_on;
+
+		++*count;
+		blank_odd_spaces(line);
+		line[strcspn(line, "#")] = '\0';
+		text = trim(line);
+		goes_on = ends_with(text, "\\");
+		if (goes_on)
+			text[strlen(text) - 1] = '\0';
+		else if (!parts.count)
+			return text;
+		/* An indent parts two words, but not the items of a list. */
+		if (text > line && !follows_comma && *text != ',')
+			*PUSH(parts) = " ";
+		*PUSH(parts) = text;
+		if (!goes_on)
+			break;
+		if (*text)
+			follows_comma = ends_with(text, ",");
+	}
+	return parts.count ? join(parts, "") : NULL;
+}
+
 bool write_all(int fd, const char *data, size_t size)
 {
 	while (size > 0) {

@@ -14,6 +14,12 @@ char *file_read(const char *path, size_t limit, size_t *length, struct error *er
 /* Cuts the next line off `*rest`, in place, whichever way it ends. NULL after the last. */
 char *next_line(char **rest);
 
+/*
+ * The same in one of Slurm's files: less its # comment, and with the lines that a backslash joins
+ * to it. Adds the lines that it took to `*count`.
+ */
+char *next_joined_line(char **rest, size_t *count);
+
 /* Replaces a file in one step: readers see the old content or all of the new. */
 bool file_replace(const char *path, const char *content, struct error *error);
 

@@ -119,6 +119,12 @@ TEST(a_host_is_good_only_if_all_its_ranks_are)
 	assert_int_equal(rmdir(fmt("%s/new", folder)), 0);
 }
 
+TEST(the_indent_of_a_continued_line_parts_words_but_not_lists)
+{
+	assert_string_equal(switches("SwitchName=s1\\\n\tNodes=a1,\\\n\ta2\\\n\t,b\\\n1\n"),
+			    "s1 s1 s1 -");
+}
+
 TEST(the_first_switch_that_lists_a_host_is_its_leaf)
 {
 	assert_string_equal(switches("SwitchName=s1 Nodes=a[1-2]\nSwitchName=s2 Nodes=b1,a2\n"
@@ -153,6 +159,7 @@ int main(void)
 		cmocka_unit_test(bad_lists_are_refused),
 		cmocka_unit_test(any_hosts_survive_compression),
 		cmocka_unit_test(a_host_is_good_only_if_all_its_ranks_are),
+		cmocka_unit_test(the_indent_of_a_continued_line_parts_words_but_not_lists),
 		cmocka_unit_test(the_first_switch_that_lists_a_host_is_its_leaf),
 		cmocka_unit_test(a_bad_topology_is_refused_with_its_line),
 	};
