@@ -55,6 +55,18 @@ class Root(MonitoredCase):
         self.assertEqual((run.stderr, (self.tmp / "home/a.json").read_text()), ("", run.stdout))
         self.assert_untouched()
 
+    def test_a_user_who_is_root_in_a_container_follows_the_sites_links(self):
+        contained = [*AS_USER, "unshare", "--user", "--map-root-user"]
+        if self.execute([*contained, "true"]).code:
+            self.skipTest("an ordinary user can make no user namespace")
+        self.tmp.chmod(0o755)
+        (self.tmp / "own").mkdir()
+        os.chown(self.tmp / "own", NOBODY, NOBODY)
+        (self.tmp / "scratch").symlink_to("own")
+        program = shutil.copy(FABCHECK, self.tmp)
+        self.execute([*contained, program, "run", "--only", "env", "--output", self.tmp / "scratch/a.json"], cwd=self.tmp)
+        self.assertEqual(os.listdir(self.tmp / "own"), ["a.json"])
+
     def test_a_jobs_file_gives_roots_libraries_no_command_and_no_file_to_write(self):
         self.file("checks.d/probe", '#!/bin/sh\necho $(env | grep -E "^(NCCL|UCX|FI)_" | sort)', 0o755)
         kept = "NCCL_IB_ADDR_RANGE=192.0.2.0/24 NCCL_P2P_DIRECT_DISABLE=1"

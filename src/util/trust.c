@@ -9,10 +9,12 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "util/file.h"
 #include "util/text.h"
 
 enum {
-	MAX_LINKS = 40
+	MAX_LINKS = 40,
+	MAX_MAP_BYTES = 4096
 };
 
 static bool only_root_changes(const char *path, const struct stat *info, bool is_parent,
@@ -157,10 +159,20 @@ static int descend(int start, const char *path, int *links, struct error *error)
 	return fd;
 }
 
+/* In a container such as enroot's, root is an ordinary user, and root's own links are nobody's. */
+static bool is_user_in_disguise(void)
+{
+	const char *map = file_read_text("/proc/self/uid_map", MAX_MAP_BYTES, &(struct error){ 0 });
+	const struct strings range = split(map, " \n");
+
+	return range.count == 3 && !same(range.at[1], "0") && same(range.at[2], "1");
+}
+
 int open_folder_to_write(const char *path, struct error *error)
 {
 	int links = 0;
 
-	return geteuid() == 0 ? descend(AT_FDCWD, path, &links, error)
-			      : or_reason(open(path, folder_flags), error);
+	return geteuid() == 0 && !is_user_in_disguise()
+		       ? descend(AT_FDCWD, path, &links, error)
+		       : or_reason(open(path, folder_flags), error);
 }
