@@ -114,7 +114,10 @@ class Team(Case):
 
     def test_incomplete_launch_options_are_refused(self):
         for words, reason in ((("nodes", 2), "both --nodes and --rank"), (("nodes", 2, "rank", 2), "count from 0"),
-                              (("nodes", 2, "rank", 1), "give --master-addr"), (("nodes", 0), "from 1 to 65536")):
+                              (("nodes", 2, "rank", 1), "give --master-addr"),
+                              (("nodes", 0), "expected a whole number from 1 to 65536, not '0'"),
+                              (("rank", "x"), "expected a whole number from 0 to 65535, not 'x'"),
+                              (("master-port", 65536), "expected a whole number from 1 to 65535, not '65536'")):
             run = self.execute([ROLL_CALL, *words])
             self.assertEqual(run.code, 2)
             self.assertIn(reason, run.stderr)
