@@ -3,6 +3,7 @@ import json
 import random
 
 from lib.harness import FABCHECK, metrics
+from lib.logs import Nccl
 from lib.machine import MachineCase
 from lib.monitored import MonitoredCase, found
 
@@ -130,6 +131,28 @@ class Judge(Saved, MonitoredCase):
         run = self.judge(self.file("job.out", f"started\n{one}\nsrun: error: n1: task 0: Exited\n{two}"))
         self.assertEqual(run.report["inventory"]["good"], ["n1", "n2"])
         self.assertIn("job.out:1: left out, as part of no report (2 such lines)", run.stderr)
+
+    def test_a_report_amid_what_a_job_prints(self):
+        one, two = (self.saved(host, speed(1)).read_text() for host in ("n1", "n2"))
+        noise = "Loaded modules:\n  1) cuda\n{'loss': 0.3}\n{\n  \"batch\": 8\n}\n{ 50%\n"
+        run = self.judge(self.file("job.out", f"{noise}{one}\n{noise}{json.dumps(json.loads(two))}\n{noise}"))
+        self.assertEqual(run.report["inventory"]["good"], ["n1", "n2"])
+        self.assertIn("job.out:1: left out, as part of no report (21 such lines)", run.stderr)
+
+    def test_a_log_beside_a_report_is_judged_too(self):
+        report, log = self.saved("n2", speed(1)).read_text(), Nccl(wrong=3).text()
+        for text in f"started\n{report}\n{log}", f"{report}\n{log}":
+            job = self.file("job.out", text)
+            for run in self.judge(job), self.execute(["sh", "-c", f"cat {job} | {FABCHECK} judge --format json -"]):
+                self.assertEqual((run.code, run.stderr), (1, ""))
+                self.assertEqual((run.report["inventory"]["good"], run.report["inventory"]["bad"]), (["n2"], ["n1"]))
+
+    def test_a_folders_log_that_only_looks_like_a_report_is_left_out(self):
+        self.saved("n1", speed(1))
+        for text in 'INFO loaded "schema" v2', 'step {"duration_s": 3}', 'killed\n{\n "schema": 1,':
+            run = self.judge(self.file("reports/app.log", text).parent)
+            self.assertEqual((run.code, run.report["host"]), (0, "n1"))
+            self.assertIn("app.log is left out", run.stderr)
 
     def test_a_bad_file_is_named_with_its_cause(self):
         for content, cause in (("", "empty"), ('{"schema": 2, "results": []}', "schema is 2"), ("{}", "not a report"),

@@ -13,7 +13,7 @@ static bool add_input(struct input *input, const struct log_rules *rules, struct
 {
 	const void *mark = keep_mark();
 	struct reports reports = { 0 };
-	const bool is_read = input_read(input, rules, &reports, error);
+	const bool is_read = (rules ? input_read_log : input_read)(input, rules, &reports, error);
 
 	EACH(report, reports)
 		baseline_add(baseline, report);
@@ -34,8 +34,8 @@ static bool collect(const struct options *options, struct inputs inputs, struct 
 		if (!add_input(input, NULL, baseline, error))
 			return false;
 	EACH(input, inputs)
-		if (input->is_log && ((!plan.host && !site_load(options, &plan, error)) ||
-				      !add_input(input, &rules, baseline, error)))
+		if (input->has_log && ((!plan.host && !site_load(options, &plan, error)) ||
+				       !add_input(input, &rules, baseline, error)))
 			return false;
 	return true;
 }

@@ -48,7 +48,7 @@ static bool read_all(const struct options *options, struct inputs inputs, struct
 		if (rules.judges_again)
 			report_judge_again(report, &plan->thresholds);
 	EACH(input, inputs)
-		if (input->is_log && !input_read(input, &rules.logs, reports, error))
+		if (input->has_log && !input_read_log(input, &rules.logs, reports, error))
 			return false;
 	EACH(report, *reports)
 		if (reports->count > 1 && same(report->kind, "node"))

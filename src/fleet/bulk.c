@@ -45,7 +45,7 @@ static _Noreturn void read_share(struct inputs inputs, const struct bulk_rules *
 			break;
 		}
 		EACH(report, reports) {
-			if (rules->judges_again && !input->is_log)
+			if (rules->judges_again && input->has_reports)
 				report_judge_again(report, rules->logs.thresholds);
 			report_note_ports(report);
 			report_shorten(report, ranges);

@@ -1,6 +1,8 @@
 #include "fleet/inputs.h"
 
+#include <errno.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "fleet/transcript.h"
@@ -96,8 +98,33 @@ static bool read_report(struct stream *stream, struct reports *reports, struct e
 	return true;
 }
 
-static bool read_saved(struct stream *stream, struct reports *reports, struct error *error)
+/* A pipe cannot be read again, so the lines that may be a log take its place. */
+static bool read_rest_of_pipe(struct input *input, struct reports *reports, struct error *error)
 {
+	FILE *copy = fdopen(memfd_create("strays", MFD_CLOEXEC), "w");
+	bool is_read;
+
+	if (!copy)
+		return error_set(error, "%s: %s", input->path, strerror(errno));
+	input->strays.copy = copy;
+	is_read = transcript_read(input->stream, reports, &input->strays, error);
+	if (fflush(copy) != 0)
+		out_of_memory();
+	if (is_read && input->strays.count) {
+		stream_close(input->stream);
+		input->stream = stream_open(fmt("/proc/self/fd/%d", fileno(copy)), error);
+		is_read = input->stream;
+	}
+	if (input->stream)
+		input->stream->path = input->path;
+	input->strays.copy = NULL;
+	fclose(copy);
+	return is_read;
+}
+
+static bool read_saved(struct input *input, struct reports *reports, struct error *error)
+{
+	struct stream *stream = input->stream;
 	const size_t before = reports->count;
 	const bool is_array = starts_array(stream) && stream_take(stream, '[');
 
@@ -118,49 +145,81 @@ static bool read_saved(struct stream *stream, struct reports *reports, struct er
 		return stream_is_whole(stream, error) &&
 		       error_set(error, "%s:%zu: expected a report or ]", stream->path,
 				 stream->line);
-	return transcript_read(stream, reports, error) &&
-	       (reports->count > before ||
-		error_set(error, "%s: no line starts a report with {", stream->path));
+	return stream->file.is_regular ? transcript_read(stream, reports, &input->strays, error)
+				       : read_rest_of_pipe(input, reports, error);
 }
 
-static bool read_log(const struct input *input, const struct log_rules *rules,
-		     struct reports *reports, struct error *error)
+static bool leave_out(const struct input *input, struct error *error)
 {
 	static const char nothing[] =
 		"not a report, nor the output of nccl-tests, rccl-tests or perftest";
-	struct report report;
+	const struct strays *strays = &input->strays;
 
-	if (!log_read(input->stream, rules, &report, error))
+	if (!input->has_reports && !input->is_optional)
+		return error_set(error, "%s: %s", input->path, nothing);
+	if (!input->has_reports)
+		complain("warning: %s is left out: %s", input->path, nothing);
+	else if (strays->count)
+		complain("warning: %s:%zu: left out, as part of no report (%zu such line%s)",
+			 input->path, strays->first, strays->count, plural(strays->count));
+	return true;
+}
+
+bool input_read_log(struct input *input, const struct log_rules *rules, struct reports *reports,
+		    struct error *error)
+{
+	struct report report;
+	bool is_read;
+
+	input->stream = input->stream ? input->stream : stream_open(input->path, error);
+	is_read = input->stream && log_read(input->stream, rules, &report, error);
+	inputs_release((struct inputs){ input, 1 });
+	if (!is_read)
 		return false;
 	if (report.results.count) {
 		*PUSH(*reports) = report;
 		return true;
 	}
 	json_decref(report.inventory);
-	if (!input->is_optional)
-		return error_set(error, "%s: %s", input->path, nothing);
-	complain("warning: %s is left out: %s", input->path, nothing);
+	return leave_out(input, error);
+}
+
+/* Leaves a pipe open at what may be a log. */
+static bool read_reports(struct input *input, struct reports *reports, struct error *error)
+{
+	const size_t before = reports->count;
+	const bool is_text = log_is_likely(input->stream);
+	bool is_read;
+
+	input->has_log = (is_text && !transcript_is_likely(input->stream)) ||
+			 (input->is_optional && !stream_peek(input->stream));
+	if (input->has_log)
+		return true;
+	input->strays = (struct strays){ 0 };
+	is_read = read_saved(input, reports, error);
+	input->has_reports = reports->count > before;
+	input->has_log = !is_read || input->strays.count || !input->has_reports;
+	if (is_read || !is_text || !input->is_optional)
+		return is_read;
+	complain("warning: %s", error->text);
 	return true;
 }
 
 bool input_read(struct input *input, const struct log_rules *rules, struct reports *reports,
 		struct error *error)
 {
-	bool is_read = true;
+	bool is_regular;
+	bool is_read;
 
 	input->stream = input->stream ? input->stream : stream_open(input->path, error);
 	if (!input->stream)
 		return false;
-	input->is_log = (log_is_likely(input->stream) && !transcript_is_likely(input->stream)) ||
-			(input->is_optional && !stream_peek(input->stream));
-	if (!input->is_log)
-		is_read = read_saved(input->stream, reports, error);
-	else if (rules)
-		is_read = read_log(input, rules, reports, error);
-	else if (!input->stream->file.is_regular)
-		return true;
-	inputs_release((struct inputs){ input, 1 });
-	return is_read;
+	is_regular = input->stream->file.is_regular;
+	is_read = read_reports(input, reports, error);
+	if (!is_read || !input->has_log || is_regular)
+		inputs_release((struct inputs){ input, 1 });
+	return is_read &&
+	       (!rules || !input->has_log || input_read_log(input, rules, reports, error));
 }
 
 void inputs_release(struct inputs inputs)

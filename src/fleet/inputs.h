@@ -1,6 +1,8 @@
 /* The files that judge and baseline are given. */
 #pragma once
 
+#include <stdio.h>
+
 #include "log/log.h"
 
 enum {
@@ -12,10 +14,18 @@ struct reports {
 	LIST(struct report)
 };
 
+/* The lines of a file of reports that belong to none. They may be a log. */
+struct strays {
+	size_t count, first;
+	FILE *copy; /* gets them, unless NULL */
+};
+
 struct input {
 	const char *path;
-	bool is_optional;      /* a text file in a folder, which need not be a log */
-	bool is_log;           /* known once input_read() has left it for later */
+	bool is_optional; /* a text file in a folder, which need not be a log */
+	bool has_log;     /* known once input_read() has left it for later */
+	bool has_reports;
+	struct strays strays;
 	struct stream *stream; /* a pipe meanwhile, which cannot be opened again */
 };
 
@@ -32,6 +42,9 @@ bool inputs_expand(struct strings arguments, struct inputs *inputs, struct error
  */
 bool input_read(struct input *input, const struct log_rules *rules, struct reports *reports,
 		struct error *error);
+/* Only what was left for later. */
+bool input_read_log(struct input *input, const struct log_rules *rules, struct reports *reports,
+		    struct error *error);
 /* Closes what was left for later and never read. */
 void inputs_release(struct inputs inputs);
 /* Releases their inventories. */

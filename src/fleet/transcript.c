@@ -17,6 +17,9 @@ enum {
 struct speaker {
 	char *text;
 	size_t size, room, members, first_line;
+	/* The value that it is in the middle of: where it starts in the text, and in the file. */
+	bool is_open;
+	size_t start, start_line, lines;
 };
 
 struct transcript {
@@ -24,14 +27,45 @@ struct transcript {
 	struct {
 		LIST(struct speaker *)
 	} speakers;
-	size_t strays, first_stray;
+	struct strays *strays;
+	size_t copied_lines;
 };
+
+static bool is_of_report(const char *text)
+{
+	return contains(text, "\"schema\"") || contains(text, "\"duration_s\"");
+}
 
 bool transcript_is_likely(const struct stream *stream)
 {
-	const char *head = keep_text(stream->at, strnlen(stream->at, HEAD_BYTES));
+	return is_of_report(keep_text(stream->at, strnlen(stream->at, HEAD_BYTES)));
+}
 
-	return contains(head, "\"schema\"") || contains(head, "\"duration_s\"");
+static void count_strays(struct strays *strays, size_t first, size_t count)
+{
+	strays->first = strays->count && strays->first < first ? strays->first : first;
+	strays->count += count;
+}
+
+/* Other programs print braces too. */
+static void end_value(struct transcript *transcript, struct speaker *speaker)
+{
+	if (speaker->is_open && !is_of_report(speaker->text + speaker->start)) {
+		speaker->size = speaker->start;
+		speaker->text[speaker->size] = '\0';
+		count_strays(transcript->strays, speaker->start_line, speaker->lines);
+	}
+	speaker->is_open = false;
+}
+
+static void begin_value(struct transcript *transcript, struct speaker *speaker, size_t line)
+{
+	end_value(transcript, speaker);
+	speaker->first_line = speaker->size ? speaker->first_line : line;
+	speaker->is_open = true;
+	speaker->start = speaker->size;
+	speaker->start_line = line;
+	speaker->lines = 0;
 }
 
 /* Whose JSON a line is, or NULL. Moves past the label. */
@@ -46,15 +80,18 @@ static struct speaker *find_speaker(struct transcript *transcript, char **line, 
 	speaker = map_get(&transcript->by_label, label);
 	if (!speaker && first == '{') {
 		speaker = map_room(&transcript->by_label, keep_string(label), sizeof(*speaker));
-		speaker->first_line = number;
 		*PUSH(transcript->speakers) = speaker;
 	}
 	*text = first;
 	*line = text;
-	if (speaker && strchr("{} \t", first))
+	if (first == '{')
+		begin_value(transcript, speaker, number);
+	if (speaker && speaker->is_open && strchr("{} \t", first)) {
+		speaker->lines++;
 		return speaker;
-	if (first && !transcript->strays++)
-		transcript->first_stray = number;
+	}
+	if (first)
+		count_strays(transcript->strays, number, 1);
 	return NULL;
 }
 
@@ -73,21 +110,50 @@ static void append(struct speaker *speaker, const char *piece)
 	speaker->members += json_count_members(piece, length);
 }
 
+static bool ends_in_brace(const struct speaker *speaker)
+{
+	size_t end = speaker->size;
+
+	while (end && strchr(" \t", speaker->text[end - 1]))
+		end--;
+	return end && speaker->text[end - 1] == '}';
+}
+
+/* Each keeps its number. */
+static void copy_stray(struct transcript *transcript, const char *piece, size_t line)
+{
+	FILE *copy = transcript->strays->copy;
+
+	if (!copy)
+		return;
+	for (; transcript->copied_lines + 1 < line; transcript->copied_lines++)
+		fputc('\n', copy);
+	fputs(piece, copy);
+}
+
 static bool sort_lines(struct stream *stream, struct transcript *transcript, struct error *error)
 {
 	struct speaker *speaker = NULL;
+	bool is_outermost = false;
 	size_t last = 0;
 
-	for (char *line; (line = stream_line(stream)); last = stream->line) {
-		remove_colours(line);
-		if (stream->line != last)
+	for (char *whole; (whole = stream_line(stream)); last = stream->line) {
+		char *line = remove_colours(whole);
+
+		if (stream->line != last) {
+			if (is_outermost && ends_in_brace(speaker))
+				end_value(transcript, speaker);
 			speaker = find_speaker(transcript, &line, stream->line);
+			is_outermost = speaker && (*line == '{' || *line == '}');
+		}
 		if (speaker)
 			append(speaker, line);
 		else if (contains(line, "\"schema\""))
 			return error_set(error,
 					 "%s:%zu: a report stands behind text of an unknown form",
 					 stream->path, stream->line);
+		else
+			copy_stray(transcript, whole, stream->line);
 		if (transcript->speakers.count > INPUT_MAX_FILES ||
 		    (speaker && speaker->members > MAX_MEMBERS))
 			return error_set(error,
@@ -119,21 +185,19 @@ static bool add_reports(const struct speaker *speaker, struct reports *reports, 
 	return true;
 }
 
-bool transcript_read(struct stream *stream, struct reports *reports, struct error *error)
+bool transcript_read(struct stream *stream, struct reports *reports, struct strays *strays,
+		     struct error *error)
 {
 	const size_t most = reports->count + INPUT_MAX_FILES;
-	struct transcript transcript = { 0 };
+	struct transcript transcript = { .strays = strays };
 	bool is_read = sort_lines(stream, &transcript, error);
 
 	EACH(speaker, transcript.speakers) {
+		end_value(&transcript, *speaker);
 		if (is_read && !add_reports(*speaker, reports, most, error))
 			is_read = error_at(error,
 					   fmt("%s:%zu", stream->path, (*speaker)->first_line));
 		free((*speaker)->text);
 	}
-	if (is_read && transcript.strays)
-		complain("warning: %s:%zu: left out, as part of no report (%zu such line%s)",
-			 stream->path, transcript.first_stray, transcript.strays,
-			 plural(transcript.strays));
 	return is_read;
 }

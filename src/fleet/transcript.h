@@ -4,5 +4,6 @@
 #include "fleet/inputs.h"
 
 bool transcript_is_likely(const struct stream *stream);
-/* To the end of the stream. The lines that belong to no report get one warning. */
-bool transcript_read(struct stream *stream, struct reports *reports, struct error *error);
+/* To the end of the stream. */
+bool transcript_read(struct stream *stream, struct reports *reports, struct strays *strays,
+		     struct error *error);
