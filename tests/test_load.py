@@ -174,6 +174,15 @@ class Compute(LoadCase):
             self.assertTrue(after_memory.one("memory", "pass"))
             self.assertIn(reason, after_memory.one("compute", "skip")["message"])
 
+    def test_the_memory_test_neither_waits_for_cublas_nor_starves_it(self):
+        slow, hungry = self.machine(count=1), self.machine(count=1)
+        slow.set("cublas.load", value=7)
+        hungry.set("cublas", bytes=2e9)
+        for machine in slow, hungry:
+            with self.subTest(slow=machine is slow):
+                run = machine.run("--only", "memory,compute", thresholds="[memory]\ntimeout = 5 s")
+                self.assertEqual({result["status"] for result in run.results}, {"pass"}, run)
+
     def test_without_nvml_only_the_clock_is_missing(self):
         machine = self.machine(count=1)
         machine.remove_library("libnvidia-ml.so.1")

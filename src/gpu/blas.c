@@ -27,6 +27,7 @@ static struct {
 } blas;
 
 static cublasLtHandle_t handle;
+static bool is_started;
 static struct card_buffer workspace;
 static struct fault early_fault;
 
@@ -77,7 +78,8 @@ static bool start(struct fault *fault)
 
 static bool make_ready(struct fault *fault)
 {
-	return (handle || start(fault)) && card_reserve(&workspace, WORKSPACE_BYTES, fault);
+	is_started = is_started || start(fault);
+	return is_started && card_reserve(&workspace, WORKSPACE_BYTES, fault);
 }
 
 static bool square_layout(cublasLtMatrixLayout_t *layout, cudaDataType type, struct fault *fault)
@@ -125,7 +127,8 @@ static bool make_plan(enum number_format format, struct fault *fault)
 
 bool blas_plan(enum number_format format, struct fault *fault)
 {
-	if (early_fault.kind) {
+	/* What could not be had beside the memory test may be there now. */
+	if (early_fault.kind && early_fault.kind != FAULT_ABSENT) {
 		*fault = early_fault;
 		return false;
 	}
@@ -143,7 +146,7 @@ void blas_start_ahead(void)
 
 void blas_plan_ahead(void)
 {
-	if (handle && !plan.is_made)
+	if (is_started && !plan.is_made && !early_fault.kind)
 		blas_plan(format_of_training(), &early_fault);
 }
 

@@ -8,7 +8,8 @@
 struct strings blas_files(void);
 /*
  * The first plan costs the host 50 ms, which can pass while the GPU works. Starting the library
- * cannot, as it waits for the GPU. If either step fails, blas_plan() says so.
+ * cannot, as it waits for the GPU. blas_plan() reports a failure of either step, or tries
+ * again where something was lacking.
  */
 void blas_start_ahead(void);
 void blas_plan_ahead(void);

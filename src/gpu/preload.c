@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <time.h>
 
 #include "gpu/blas.h"
 #include "gpu/nccl_library.h"
@@ -49,10 +50,17 @@ void preload_finish(void)
 	is_under_way = false;
 }
 
+/* Libraries on a slow file system must not use up the memory test's deadline. */
 void preload_with_context(void)
 {
 #ifdef HAVE_CUBLAS
-	if (wants_blas)
+	struct timespec soon;
+
+	clock_gettime(CLOCK_REALTIME, &soon);
+	soon.tv_sec++;
+	if (wants_blas && is_under_way && pthread_timedjoin_np(thread, NULL, &soon) == 0)
+		is_under_way = false;
+	if (wants_blas && !is_under_way)
 		blas_start_ahead();
 #endif
 }

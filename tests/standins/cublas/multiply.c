@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "../cuda/gpu.h"
 
@@ -56,6 +57,12 @@ static double element(const void *matrix, cudaDataType type, size_t index)
 	default:
 		return ((const double *)matrix)[index];
 	}
+}
+
+/* As from a slow file system. */
+__attribute__((constructor)) static void load(void)
+{
+	sleep((unsigned int)behaviour_of("cublas.load", "host", "host").value);
 }
 
 cublasStatus_t cublasLtCreate(cublasLtHandle_t *handle)
@@ -116,6 +123,12 @@ cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtMatmulDesc_t ope
 			       cublasLtMatmulPreference_t preference, int wanted,
 			       cublasLtMatmulHeuristicResult_t choices[], int *found)
 {
+	size_t free_bytes;
+	size_t total;
+
+	cuMemGetInfo(&free_bytes, &total);
+	if ((double)free_bytes < behaviour_of("cublas", current_gpu->name, current_gpu->name).bytes)
+		return CUBLAS_STATUS_ALLOC_FAILED;
 	*found = !behaviour_of(activity_of(left), current_gpu->name, current_gpu->name).absent;
 	return ((const struct operation *)operation)->left_transform == CUBLAS_OP_T
 		       ? CUBLAS_STATUS_SUCCESS
