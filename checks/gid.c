@@ -69,9 +69,7 @@ static const char *partition_key(struct scope *scope, const struct port *port)
 	const char *key = NULL;
 
 	if (may_read(scope, port->name, port->hca->name))
-		key = root_text(&scope->node.root,
-				fmt("/sys/class/infiniband/%s/ports/%d/pkeys", port->hca->name,
-				    port->number),
+		key = root_text(&scope->node.root, fmt("%s/pkeys", port_folder(port)),
 				fmt("%lld", job_integer(&scope->job, "NCCL_IB_PKEY", 0)));
 	may_read(scope, NULL, NULL);
 	return key;

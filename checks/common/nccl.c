@@ -73,3 +73,15 @@ struct topology *node_topology(struct scope *scope, const char **problem)
 		*problem = error.text;
 	return &topology;
 }
+
+long chosen_gid_index(struct scope *scope, const struct port *port)
+{
+	const struct gid_policy policy = nccl_gid_policy(&scope->job, nccl_release(scope));
+
+	return nccl_gid_index(&policy, port);
+}
+
+const struct gid *chosen_gid(struct scope *scope, const struct port *port)
+{
+	return port_gid(port, chosen_gid_index(scope, port));
+}

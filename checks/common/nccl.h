@@ -12,6 +12,9 @@ int nccl_release(struct scope *scope);
 int nccl_release_from(struct scope *scope, const char **path);
 /* Lets the library load while other checks run. */
 void nccl_release_prepare(struct scope *scope);
+/* The entry of a port's GID table that it would use: its index, and itself unless it is empty. */
+long chosen_gid_index(struct scope *scope, const struct port *port);
+const struct gid *chosen_gid(struct scope *scope, const struct port *port);
 /* A request for an operation that loads NCCL. */
 json_t *nccl_request(const struct scope *scope);
 /* Adds the NCCL that a worker's reply describes to the inventory. */

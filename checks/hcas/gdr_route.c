@@ -1,9 +1,8 @@
 /* The two ways in which an HCA can register GPU memory: dma-buf and peer memory. */
-#include <stdlib.h>
-
 #include "common/nccl.h"
 #include "hcas/gdr_survey.h"
 #include "node/system.h"
+#include "util/version.h"
 
 /* The files that NCCL looks for, and the releases that do. */
 static bool has_peer_memory(struct scope *scope)
@@ -38,11 +37,7 @@ struct obstacle {
 /* Red Hat has carried it back to its 4.18. */
 static bool kernel_lacks_dma_buf(const char *kernel)
 {
-	char *minor = NULL;
-	long major = kernel ? strtol(kernel, &minor, 10) : 0;
-
-	return major && *minor && !contains(kernel, ".el8") &&
-	       (major < 5 || (major == 5 && strtol(minor + 1, NULL, 10) < 12));
+	return version_before(kernel, "5.12") && !contains(kernel, ".el8");
 }
 
 /* The node's own obstacles come first: no job can get round them. */

@@ -30,7 +30,8 @@ bool gid_site_subnet(const struct gid_survey *survey, const struct gid *gid, str
 /* What is wrong with an entry in itself: the end of "GID 3 ...". NULL if nothing is. */
 static const char *own_flaw(const struct gid_survey *survey, const struct gid *gid)
 {
-	static const struct subnet self_assigned = { { { [10] = 0xff, 0xff, 169, 254 } }, 112 };
+	static const struct subnet self_assigned = { { { [10] = 0xff, 0xff, 169, 254 } },
+						     ADDRESS_IPV4_OFFSET + 16 };
 	struct subnet unused;
 
 	if (!gid)
@@ -109,7 +110,7 @@ static bool is_of_wanted_kind(const struct gid_survey *survey, const struct gid 
  */
 static void compare(const struct gid_survey *survey, struct pick *pick)
 {
-	static const int ipv4_lengths[] = { 120, 112, 104 };
+	static const int ipv4_lengths[] = { 24, 16, 8 };
 	static const int ipv6_lengths[] = { 64, 48, 32 };
 
 	if (pick->is_spare)
@@ -120,9 +121,11 @@ static void compare(const struct gid_survey *survey, struct pick *pick)
 			pick->shared_kind = other->gid;
 	for (size_t i = 0; i < COUNT(ipv4_lengths) && !survey->subnets.text; i++) {
 		EACH(gid, pick->port->gids) {
-			struct subnet subnet = { gid->address, address_is_ipv4(&gid->address)
-								       ? ipv4_lengths[i]
-								       : ipv6_lengths[i] };
+			const struct subnet subnet = {
+				gid->address, address_is_ipv4(&gid->address)
+						      ? ADDRESS_IPV4_OFFSET + ipv4_lengths[i]
+						      : ipv6_lengths[i]
+			};
 
 			if (!own_flaw(survey, gid) &&
 			    carries(vote_on(survey, &subnet, NULL), false)) {

@@ -45,13 +45,11 @@ static double family_rate(const struct hca *hca)
 /* "200 Gb/sec (2X NDR)" gives 400. */
 static double full_width_rate(struct scope *scope, const struct port *port)
 {
-	const char *folder =
-		fmt("/sys/class/infiniband/%s/ports/%d", port->hca->name, port->number);
 	const char *text = NULL;
 	long width;
 
 	if (may_read(scope, port->hca->name, port->hca->name))
-		text = root_text(&scope->node.root, folder, "rate");
+		text = root_text(&scope->node.root, port_folder(port), "rate");
 	may_read(scope, NULL, NULL);
 	text = text ? strchr(text, '(') : NULL;
 	width = text ? strtol(text + 1, NULL, 10) : 0;

@@ -43,7 +43,7 @@ static struct consensus consensus_of(const struct hca_survey *survey, const stru
 		if (isnan(value) || !are_alike(survey, port, other) ||
 		    (of_mtu && other->rate != port->rate && !isnan(port->rate)))
 			continue;
-		if (!(value <= consensus.best))
+		if (isnan(consensus.best) || value > consensus.best)
 			consensus = (struct consensus){ value, 0,
 							consensus.agreeing + consensus.behind };
 		consensus.agreeing += value == consensus.best;

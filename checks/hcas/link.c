@@ -35,11 +35,10 @@ json_t *rail_prepare_request(struct scope *scope, const struct rail *rail, size_
 	const struct pci_function *pci = rail->port->hca->pci;
 	const struct job *job = &scope->job;
 	json_t *request = rail_request(rail);
-	struct gid_policy policy = nccl_gid_policy(job, nccl_release(scope));
 
 	json_put_number(request, "size", (double)size);
 	json_put_number(request, "queue_pairs", queue_pairs);
-	json_put_number(request, "gid_index", (double)nccl_gid_index(&policy, rail->port));
+	json_put_number(request, "gid_index", (double)chosen_gid_index(scope, rail->port));
 	json_put_number(request, "pkey_index", (double)job_integer(job, "NCCL_IB_PKEY", 0));
 	json_put_number(request, "numa", pci ? (double)pci->numa : -1);
 	json_put_flag(request, "dmabuf", job_integer(job, "NCCL_DMABUF_ENABLE", BY_VENDOR(1, 0)));

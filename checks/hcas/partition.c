@@ -4,14 +4,12 @@
 #include <stdlib.h>
 
 enum {
-	FULL_MEMBER = 0x8000, /* two limited members cannot talk to each other */
-	PARTITION = 0x7fff,
 	UNREADABLE = -1,
 };
 
 static const char *table_of(const struct port *port)
 {
-	return fmt("/sys/class/infiniband/%s/ports/%d/pkeys", port->hca->name, port->number);
+	return fmt("%s/pkeys", port_folder(port));
 }
 
 static long key_at(struct scope *scope, const struct port *port, long long index)
@@ -21,7 +19,7 @@ static long key_at(struct scope *scope, const struct port *port, long long index
 
 static bool is_full(long key)
 {
-	return key > 0 && key & FULL_MEMBER && key & PARTITION;
+	return key > 0 && (key & PKEY_FULL_MEMBER) && (key & PKEY_PARTITION);
 }
 
 /* Where the port is a full member of a partition, or of any for 0; -1 if nowhere. */
@@ -33,7 +31,7 @@ static long find_full(struct scope *scope, const struct port *port, long partiti
 		long index;
 		long key = parse_count(*slot, USHRT_MAX, &index) ? key_at(scope, port, index) : 0;
 
-		if (is_full(key) && (!partition || (key & PARTITION) == partition))
+		if (is_full(key) && (!partition || (key & PKEY_PARTITION) == partition))
 			return index;
 	}
 	return -1;
@@ -69,7 +67,7 @@ static struct result unusable(struct scope *scope, const struct port *port, long
 		variable || better < 0 ? STATUS_FAIL : STATUS_WARN, port->name,
 		"P_Key index %lld, which %s, %s", index,
 		variable ? fmt("%s selects", variable_text(variable)) : "NCCL uses by default",
-		key > 0 && key & PARTITION
+		key > 0 && key & PKEY_PARTITION
 			? fmt("is 0x%04lx: a limited member, which cannot reach others like it",
 			      key)
 			: "is empty");
@@ -105,12 +103,12 @@ struct result partition_examine(struct scope *scope, const struct selection *sel
 		char *end;
 		long wanted = strtol(*word, &end, 16);
 
-		if (*end || wanted < 0 || wanted > USHRT_MAX || !(wanted & PARTITION))
+		if (*end || wanted < 0 || wanted > USHRT_MAX || !(wanted & PKEY_PARTITION))
 			return result_new(STATUS_ERROR, port->name,
 					  "%s: '%s' is not a P_Key such as 0x8001", required.source,
 					  excerpt(*word, 60));
-		if (find_full(scope, port, wanted & PARTITION) < 0)
-			return not_a_member(scope, selection, port, wanted & PARTITION);
+		if (find_full(scope, port, wanted & PKEY_PARTITION) < 0)
+			return not_a_member(scope, selection, port, wanted & PKEY_PARTITION);
 	}
 	return is_full(key) ? result_new(STATUS_PASS, port->name, "P_Key 0x%04lx", key)
 			    : unusable(scope, port, index, key);

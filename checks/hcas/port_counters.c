@@ -74,8 +74,7 @@ static double read_interface(const struct root *root, const struct port *port, c
 
 double counter_read(const struct root *root, const struct port *port, const struct counter *counter)
 {
-	const char *folder =
-		fmt("/sys/class/infiniband/%s/ports/%d", port->hca->name, port->number);
+	const char *folder = port_folder(port);
 	const bool is_roce = port_is_roce(port);
 	double flaps;
 

@@ -209,12 +209,9 @@ static const struct gpu *busy_neighbour(struct scope *scope, const struct select
 {
 	EACH(gpu, in_use) {
 		enum distance distance;
-		const struct port_list nearest =
-			ports_nearest(scope, selection->ports, *gpu, &distance);
 
-		EACH(near, nearest)
-			if (*near == port)
-				return *gpu;
+		if (port_listed(ports_nearest(scope, selection->ports, *gpu, &distance), port))
+			return *gpu;
 	}
 	return NULL;
 }

@@ -95,6 +95,12 @@ static bool serves_a_gpu(struct scope *scope, const struct pci_function *functio
 	return false;
 }
 
+/* Its generations are 0xefa0, 0xefa1 and so on. */
+static bool is_efa(const struct pci_function *function)
+{
+	return function->vendor == PCI_VENDOR_AMAZON && (function->device & 0xfff0) == 0xefa0;
+}
+
 /* Many Ethernet adapters could do RDMA and are not meant to: it takes a sign that this one is. */
 static bool should_have_rdma(struct scope *scope, const struct pci_function *function)
 {
@@ -105,8 +111,7 @@ static bool should_have_rdma(struct scope *scope, const struct pci_function *fun
 	    (function->driver && follows_in_bond(node, function)))
 		return false;
 	return function->class == PCI_CLASS_INFINIBAND ||
-	       function->class == PCI_CLASS_SERIAL_INFINIBAND ||
-	       (function->vendor == PCI_VENDOR_AMAZON && (function->device & 0xfff0) == 0xefa0) ||
+	       function->class == PCI_CLASS_SERIAL_INFINIBAND || is_efa(function) ||
 	       json_object_get(scope->memory, fmt("%s/1", function->address)) ||
 	       model_has_rdma(node, function) ||
 	       (is_mellanox && (!function->driver || serves_a_gpu(scope, function)));

@@ -34,8 +34,7 @@ static const char *lever_text(const struct lane *lane)
 static bool is_untagged(struct scope *scope, const struct lane *lane)
 {
 	const struct port *port = lane->port;
-	struct gid_policy policy = nccl_gid_policy(&scope->job, nccl_release(scope));
-	const struct gid *gid = port_gid(port, nccl_gid_index(&policy, port));
+	const struct gid *gid = chosen_gid(scope, port);
 
 	return gid && (same(gid->netdev, lane->netdev) ||
 		       (port->bond && same(gid->netdev, port->bond->name)));

@@ -3,12 +3,12 @@
 #include <string.h>
 
 #include "common/nccl.h"
+#include "hcas/partition.h"
 
 enum {
 	PROBE_SIZE = 8,
 	PREFIX_BYTES = 8,
-	STRICT_FILTER = 1,
-	PARTITION_MASK = 0x7fff /* the top bit of a P_Key is the kind of membership */
+	STRICT_FILTER = 1
 };
 
 /* The ports that have been tried, and "a b" for each pair that got through. */
@@ -31,13 +31,6 @@ bool reaches_any(struct rails rails, const struct port *port)
 		if (reach_known(port, other->port))
 			return true;
 	return false;
-}
-
-static const struct gid *chosen_gid(struct scope *scope, const struct port *port)
-{
-	struct gid_policy policy = nccl_gid_policy(&scope->job, nccl_release(scope));
-
-	return port_gid(port, nccl_gid_index(&policy, port));
 }
 
 static bool share_subnet(struct scope *scope, const struct port *a, const struct port *b,
@@ -93,14 +86,12 @@ static long port_number(struct scope *scope, const struct port *port, const char
 {
 	static struct tags known;
 	const char *key = fmt("%s %s", port->name, name);
-	const char *folder =
-		fmt("/sys/class/infiniband/%s/ports/%d", port->hca->name, port->number);
 	long number = -1;
 
 	if (tag_find(known, key))
 		return (long)tag_find(known, key)->number;
 	if (may_read(scope, port->hca->name, port->hca->name))
-		number = root_number(&scope->node.root, folder, name, -1);
+		number = root_number(&scope->node.root, port_folder(port), name, -1);
 	may_read(scope, NULL, NULL);
 	tag_number(&known, key, (double)number);
 	return number;
@@ -123,7 +114,7 @@ bool reach_likely(struct scope *scope, const struct port *a, const struct port *
 
 	return a->link_layer == LINK_LAYER_INFINIBAND && b->link_layer == LINK_LAYER_INFINIBAND &&
 	       !(here && there && memcmp(&here->address, &there->address, PREFIX_BYTES) != 0) &&
-	       !differ(scope, a, b, "sm_lid", -1) && !differ(scope, a, b, pkey, PARTITION_MASK);
+	       !differ(scope, a, b, "sm_lid", -1) && !differ(scope, a, b, pkey, PKEY_PARTITION);
 }
 
 /* Waits for the rails that are still well. One whose worker fails is reported and left out. */

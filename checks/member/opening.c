@@ -32,8 +32,7 @@ static json_t *describe_gpu(struct scope *scope, const struct rank *rank)
 static json_t *describe_port(struct scope *scope, struct ranks ranks, struct rails pairs,
 			     const struct port *port)
 {
-	const struct gid_policy policy = nccl_gid_policy(&scope->job, nccl_release(scope));
-	const struct gid *gid = port_gid(port, nccl_gid_index(&policy, port));
+	const struct gid *gid = chosen_gid(scope, port);
 	struct rail rail = { .port = port };
 	const char *why_not = rail_use_gpu(scope, ranks, pairs, &rail);
 	json_t *json = json_object();

@@ -23,9 +23,7 @@ static json_t *add_post(struct posts *posts, const char *name, const char *key, 
 /* Of the GID that NCCL would use. NULL where that does not tell. */
 static const char *subnet_of(struct scope *scope, const struct port *port)
 {
-	const struct gid_policy policy = nccl_gid_policy(&scope->job, nccl_release(scope));
-
-	return port_subnet(&scope->node.root, port, port_gid(port, nccl_gid_index(&policy, port)));
+	return port_subnet(&scope->node.root, port, chosen_gid(scope, port));
 }
 
 /* As the subnet knows an InfiniBand port: the second half of its first GID. */

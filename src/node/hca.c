@@ -212,6 +212,11 @@ bool hca_same_model(const struct hca *a, const struct hca *b)
 	       (!a->pci || !b->pci || a->pci->device == b->pci->device);
 }
 
+const char *port_folder(const struct port *port)
+{
+	return fmt("/sys/class/infiniband/%s/ports/%d", port->hca->name, port->number);
+}
+
 bool port_is_active(const struct port *port)
 {
 	return same(port->state, "ACTIVE");

@@ -64,6 +64,8 @@ const struct hca *hca_outline(const struct root *root, const char *name, struct 
 
 bool hca_same_model(const struct hca *a, const struct hca *b);
 
+/* "/sys/class/infiniband/mlx5_0/ports/1" */
+const char *port_folder(const struct port *port);
 bool port_is_active(const struct port *port);
 bool port_is_roce(const struct port *port);
 /* "InfiniBand", "RoCE", "iWARP" or "EFA" */
