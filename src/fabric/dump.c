@@ -265,8 +265,7 @@ bool dump_parse(char *text, const char *source, struct ib_subnet *subnet, struct
 		if (!*line)
 			continue;
 		blank_odd_spaces(remove_colours(line));
-		/* "ibwarn: " and "[1] " look like labels too, but no dump's first comment follows.
-		 */
+		/* "ibwarn: " and "[1] " look like labels, but no dump's first comment follows. */
 		if (!label)
 			label = *after_label(line) == '#'
 					? trim(keep_text(line, (size_t)(after_label(line) - line)))

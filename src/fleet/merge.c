@@ -1,7 +1,5 @@
 #include "fleet/merge.h"
 
-#include <math.h>
-
 #include "result/groups.h"
 
 static int by_age(const void *a, const void *b)
@@ -14,7 +12,7 @@ static int by_age(const void *a, const void *b)
 
 static const char *run_key(const struct report *report, const struct result *result)
 {
-	return printable(fmt("%s\t%s\t%s", report->kind, result->host, result->check));
+	return fmt("%s\t%s", printable(report->kind), result_check_key(result));
 }
 
 /* Gives the rates their past from `series`, and adds them to it. */
@@ -41,9 +39,13 @@ static void follow(json_t *series, const struct report *report, struct result *r
 	}
 }
 
-/* When each part was last judged and each check last ran without an error, and what ever passed. */
+/* What the reports cover. All but `passed` hold the time of the last such report. */
 struct coverage {
-	json_t *judged, *whole, *passed;
+	json_t *ran;      /* by check, even if it skipped */
+	json_t *examined; /* by check */
+	json_t *whole;    /* by check: it ran without an error */
+	json_t *judged;   /* by part */
+	json_t *passed;   /* by part: it has passed at some time */
 };
 
 static const char *part_key(const struct report *report, const struct result *result)
@@ -53,6 +55,7 @@ static const char *part_key(const struct report *report, const struct result *re
 
 static void cover(const struct coverage *coverage, const struct report *report)
 {
+	const double started = (double)report->started;
 	json_auto_t *broken = json_object();
 
 	EACH(result, report->results)
@@ -60,16 +63,30 @@ static void cover(const struct coverage *coverage, const struct report *report)
 			json_put_flag(broken, run_key(report, result), true);
 	EACH(result, report->results) {
 		const char *part = part_key(report, result);
+		const char *run = run_key(report, result);
 
+		json_put_number(coverage->ran, run, started);
+		if (result->status != STATUS_SKIP)
+			json_put_number(coverage->examined, run, started);
 		if (result->status == STATUS_PASS)
 			json_put_flag(coverage->passed, part, true);
 		if (result->status == STATUS_SKIP || result->status == STATUS_ERROR)
 			continue;
-		json_put_number(coverage->judged, part, (double)report->started);
-		if (!json_object_get(broken, run_key(report, result)))
-			json_put_number(coverage->whole, run_key(report, result),
-					(double)report->started);
+		json_put_number(coverage->judged, part, started);
+		if (!json_object_get(broken, run))
+			json_put_number(coverage->whole, run, started);
 	}
+}
+
+/* A run that skipped the check ranks below all that did not. Of one second, all stay. */
+static bool is_newest(const struct coverage *coverage, const struct report *report,
+		      const struct result *result)
+{
+	const char *run = run_key(report, result);
+	const json_t *times =
+		json_object_get(coverage->examined, run) ? coverage->examined : coverage->ran;
+
+	return json_get_number(times, run) == (double)report->started;
 }
 
 /* Later runs were cut short or had other devices. A part that can pass needs its own verdict. */
@@ -85,29 +102,19 @@ static bool is_open_failure(const struct coverage *coverage, const struct report
 
 void reports_keep_latest(struct reports reports)
 {
-	json_auto_t *newest = json_object();
 	json_auto_t *series = json_object();
-	const struct coverage coverage = { json_object(), json_object(), json_object() };
+	const struct coverage coverage = { json_object(), json_object(), json_object(),
+					   json_object(), json_object() };
 
 	SORT(reports, by_age);
 	EACH(report, reports)
 		cover(&coverage, report);
-	/* A run that skipped the check ranks below all that did not. Of one second, all stay. */
-	EACH(report, reports)
-		EACH(result, report->results)
-			if (result->status != STATUS_SKIP ||
-			    !(json_get_number(newest, run_key(report, result)) > 0))
-				json_put_number(newest, run_key(report, result),
-						(result->status == STATUS_SKIP ? -1 : 1) *
-							((double)report->started + 1));
 	EACH(report, reports) {
 		struct results kept = { 0 };
 
 		EACH(result, report->results) {
-			const bool is_kept =
-				fabs(json_get_number(newest, run_key(report, result))) ==
-					(double)report->started + 1 ||
-				is_open_failure(&coverage, report, result);
+			const bool is_kept = is_newest(&coverage, report, result) ||
+					     is_open_failure(&coverage, report, result);
 
 			follow(series, report, result, is_kept);
 			if (is_kept)
@@ -115,6 +122,8 @@ void reports_keep_latest(struct reports reports)
 		}
 		report->results = kept;
 	}
+	json_decref(coverage.ran);
+	json_decref(coverage.examined);
 	json_decref(coverage.judged);
 	json_decref(coverage.whole);
 	json_decref(coverage.passed);

@@ -5,16 +5,11 @@
 #include "result/groups.h"
 #include "threshold/judge.h"
 
-static const char *check_key(const struct result *result)
-{
-	return printable(fmt("%s\t%s", result->host, result->check));
-}
-
 /* A limit on a misspelt metric of a plug-in must not go unnoticed. */
 static void add_unreported(struct report *report, const struct thresholds *thresholds,
 			   struct results of_plugins)
 {
-	const struct result_groups checks = results_grouped(of_plugins, check_key);
+	const struct result_groups checks = results_grouped(of_plugins, result_check_key);
 
 	EACH(results, checks) {
 		const struct result *first = &results->at[0];
@@ -90,7 +85,7 @@ void report_shorten(struct report *report, json_t *ranges)
 	struct results kept = { 0 };
 
 	EACH(result, report->results) {
-		const char *key = fmt("%s\t%d", check_key(result), result->status);
+		const char *key = fmt("%s\t%d", result_check_key(result), result->status);
 
 		if (result->status > STATUS_PASS) {
 			*PUSH(kept) = *result;

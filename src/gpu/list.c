@@ -3,6 +3,7 @@
 
 #include "gpu/driver.h"
 #include "gpu/operations.h"
+#include "util/version.h"
 
 static const char *uuid_text(const CUuuid *uuid)
 {
@@ -51,7 +52,7 @@ bool gpu_list(const json_t *request, json_t *reply, struct fault *fault)
 		json_put_text(reply, "hip",
 			      fmt("%d.%d", version / 10000000, version / 100000 % 100));
 	else
-		json_put_text(reply, "cuda", fmt("%d.%d", version / 1000, version % 1000 / 10));
+		json_put_text(reply, "cuda", cuda_release_text(version));
 	json_object_set_new(reply, "gpus", json_array());
 	for (int ordinal = 0; ordinal < count; ordinal++)
 		if (!describe(ordinal, json_object_get(reply, "gpus"), fault))

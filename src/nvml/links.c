@@ -35,8 +35,7 @@ static double read_counter(struct inquiry *inquiry, const struct counter *counte
 	return count;
 }
 
-/* NULL for a link that the GPU does not have. Only the field tells one that sleeps from one down.
- */
+/* NULL for a link that the GPU lacks. Only the field tells one that sleeps from one down. */
 static json_t *read_link(struct inquiry *inquiry, unsigned link)
 {
 	double state = inquiry_field(inquiry, "links", FIELD_NVLINK_GET_STATE, link);
@@ -100,13 +99,10 @@ static void read_peer(struct inquiry *inquiry, const char *address)
 bool nvml_links(const json_t *request, json_t *reply, struct fault *fault)
 {
 	struct inquiry inquiry;
-	unsigned mode = 0;
-	unsigned pending = 0;
 
 	if (!inquiry_begin(&inquiry, request, reply, fault))
 		return false;
-	if (ASK(&inquiry, "mig", GetMigMode, &mode, &pending))
-		json_put_number(reply, "mig", mode);
+	inquiry_put_mig(&inquiry);
 	read_links(&inquiry);
 	read_fabric(&inquiry);
 	read_peer(&inquiry, json_get_text(request, "peer"));

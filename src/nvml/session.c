@@ -8,6 +8,7 @@
 
 #include "node/gpu.h"
 #include "nvml/operations.h"
+#include "util/version.h"
 
 static const char library_name[] = "libnvidia-ml.so.1";
 
@@ -93,7 +94,7 @@ bool nvml_start(const json_t *request, json_t *reply, struct fault *fault)
 	if (NVML(nvmlSystemGetDriverVersion, driver, sizeof(driver)) == CODE_SUCCESS)
 		json_put_text(reply, "driver", driver);
 	if (NVML(nvmlSystemGetCudaDriverVersion, &cuda) == CODE_SUCCESS)
-		json_put_text(reply, "cuda", fmt("%d.%d", cuda / 1000, cuda % 1000 / 10));
+		json_put_text(reply, "cuda", cuda_release_text(cuda));
 	return true;
 }
 
@@ -228,4 +229,13 @@ void inquiry_put_text(struct inquiry *inquiry, const char *key,
 
 	if (call && inquiry_accept(inquiry, key, call(inquiry->gpu, text, sizeof(text))))
 		json_put_text(inquiry->reply, key, text);
+}
+
+void inquiry_put_mig(struct inquiry *inquiry)
+{
+	unsigned mode = 0;
+	unsigned pending = 0;
+
+	if (ASK(inquiry, "mig", GetMigMode, &mode, &pending))
+		json_put_number(inquiry->reply, "mig", mode);
 }

@@ -44,3 +44,5 @@ void inquiry_put_selected(struct inquiry *inquiry, const char *key,
 			  enum nvml_selector selector);
 void inquiry_put_text(struct inquiry *inquiry, const char *key,
 		      enum nvml_code (*call)(struct nvml_device *, char *, unsigned));
+/* The same for the "mig" mode. */
+void inquiry_put_mig(struct inquiry *inquiry);

@@ -44,7 +44,7 @@ static const char *user_of(pid_t pid)
 	if (!file)
 		return name;
 	while ((entry = fgetpwent(file)) && entry->pw_uid != uid)
-		;
+		continue;
 	name = entry ? keep_string(entry->pw_name) : name;
 	fclose(file);
 	return name;
@@ -59,8 +59,7 @@ static bool descends_from_slurm(struct process process)
 	return false;
 }
 
-/* A service's parent is systemd from the start, and a container's first process can be a launcher.
- */
+/* A service's parent is always systemd, and a container's first process can be a launcher. */
 static bool is_orphan(const struct process *process, const char *groups)
 {
 	return (process->parent == 1 || same(attribute(process->parent, "comm"), "systemd")) &&
@@ -125,8 +124,6 @@ bool nvml_users(const json_t *request, json_t *reply, struct fault *fault)
 {
 	struct nvml_memory memory = { .layout = LAYOUT(memory, 2U) };
 	struct inquiry inquiry;
-	unsigned mode = 0;
-	unsigned pending = 0;
 
 	if (!inquiry_begin(&inquiry, request, reply, fault))
 		return false;
@@ -135,8 +132,7 @@ bool nvml_users(const json_t *request, json_t *reply, struct fault *fault)
 		json_put_number(reply, "memory", (double)memory.total);
 		json_put_number(reply, "used", (double)memory.used);
 	}
-	if (ASK(&inquiry, "mig", GetMigMode, &mode, &pending))
-		json_put_number(reply, "mig", mode);
+	inquiry_put_mig(&inquiry);
 	inquiry_put_text(&inquiry, "serial", nvml.nvmlDeviceGetSerial);
 	return !fault->kind;
 }

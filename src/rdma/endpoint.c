@@ -14,9 +14,9 @@ enum {
 	/* 268 ms a try. Soft-RoCE takes 7 retries to mean "for ever". */
 	ACK_TIMEOUT = 16,
 	RETRIES = 6,
-	/* A peer says "not ready" for as long as it pages memory in. A stall has its own deadline.
-	 */
+	/* For ever: a peer is "not ready" while it pages memory in, and a stall has a deadline. */
 	WHILE_NOT_READY = 7,
+	NOT_READY_PAUSE = 12, /* 0.64 ms */
 	HOP_LIMIT = 255,
 	MAX_READ_DEPTH = 16,
 	/* Where an InfiniBand GID has the LID by which other subnets reach it, and its subnet. */
@@ -238,7 +238,7 @@ static void plan_path(const struct endpoint *endpoint, struct connection *connec
 		.max_dest_rd_atomic = endpoint->read_depth,
 		.max_rd_atomic =
 			(uint8_t)fmin(endpoint->read_depth, json_get_number(peer, "read_depth")),
-		.min_rnr_timer = 12,
+		.min_rnr_timer = NOT_READY_PAUSE,
 		.ah_attr = route_to(endpoint, peer, request),
 	};
 }

@@ -14,6 +14,8 @@ enum {
 	ENOUGH_MESSAGES = 128
 };
 
+/* After this a wait yields, since a software device needs the processor too. */
+static const double spin_seconds = 100e-6;
 static const double ping_seconds = 1;
 /* Past the last retry of a small write. Larger ones also get the time they take at this rate. */
 static const double stall_seconds = 2.5;
@@ -48,7 +50,7 @@ static bool post(struct endpoint *endpoint, struct connection *connection, size_
 /* Waits for completions and returns how many came: 0 at the deadline, negative if polling fails. */
 static int collect(struct endpoint *endpoint, struct ibv_wc *done, double deadline)
 {
-	const double yield_from = now() + 100e-6; /* a software device needs the processor too */
+	const double yield_from = now() + spin_seconds;
 	int count;
 
 	while ((count = ibv_poll_cq(endpoint->completions, POLL_BATCH, done)) == 0 &&
@@ -141,9 +143,9 @@ bool rdma_write(const json_t *request, json_t *reply, struct fault *fault)
 	    !write_once(endpoint, fault))
 		return false;
 	start = now();
-	do {
-		bool enough = elapsed >= seconds &&
-			      (done >= ENOUGH_MESSAGES || elapsed >= longest_seconds);
+	for (;;) {
+		const bool enough = elapsed >= seconds &&
+				    (done >= ENOUGH_MESSAGES || elapsed >= longest_seconds);
 		int count;
 
 		for (; !enough && posted - done < window; posted++)
@@ -159,7 +161,7 @@ bool rdma_write(const json_t *request, json_t *reply, struct fault *fault)
 		elapsed = now() - start;
 		window = (size_t)fmin(FIRST_WINDOW + (double)done / elapsed * queued_seconds,
 				      ENDPOINT_MAX_WINDOW);
-	} while (true);
+	}
 
 	json_put_number(reply, "bandwidth", (double)(done * size) / elapsed);
 	json_put_number(reply, "extent", (double)((done < slots ? done : slots) * size));

@@ -7,10 +7,14 @@ static const char *host_key(const struct result *result)
 	return printable(result->host ? result->host : "");
 }
 
+const char *result_check_key(const struct result *result)
+{
+	return fmt("%s\t%s", host_key(result), printable(result->check));
+}
+
 const char *result_part_key(const struct result *result)
 {
-	return fmt("%s\t%s\t%s", host_key(result), printable(result->check),
-		   printable(result->subject));
+	return fmt("%s\t%s", result_check_key(result), printable(result->subject));
 }
 
 const char *figure_key(const struct result *result, const struct metric *metric)

@@ -8,6 +8,8 @@ struct result_groups {
 	LIST(struct results)
 };
 
+/* The same for all results of one check on one host, and valid UTF-8. */
+const char *result_check_key(const struct result *result);
 /* The same for all results of one check on one part of one host, and valid UTF-8. */
 const char *result_part_key(const struct result *result);
 

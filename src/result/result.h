@@ -145,8 +145,7 @@ struct result {
 	enum level depth;
 	/* It is about the node's failures, and stands as long as any does. Not in a report. */
 	bool is_consequence;
-	/* The error of a run that made way for a job, which raises no alert. Not part of a report.
-	 */
+	/* The error of a run that made way for a job, which raises no alert. Not in a report. */
 	bool gave_way;
 
 	/* The devices that a failure takes out of the checks that depend on this one. */

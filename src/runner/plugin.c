@@ -129,8 +129,9 @@ static bool read_output(struct child *child, struct strings *lines)
 	do {
 		event = channel_fill(&child->channel);
 		for (char *line; (line = channel_line(&child->channel));) {
-			line = trim(remove_colours(starts_with(line, "\xef\xbb\xbf") ? line + 3
-										     : line));
+			if (starts_with(line, BYTE_ORDER_MARK))
+				line += strlen(BYTE_ORDER_MARK);
+			line = trim(remove_colours(line));
 			if (*line || lines->count)
 				*PUSH(*lines) = *line ? keep_string(line) : "";
 		}

@@ -132,6 +132,13 @@ static void leave_parent(pid_t parent, bool leads_group)
 	sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+static bool make_channel(enum child_kind kind, int ends[2])
+{
+	if (kind == CHILD_PROGRAM)
+		return pipe2(ends, O_CLOEXEC) == 0;
+	return socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0;
+}
+
 bool child_start(struct child *child, enum child_kind kind,
 		 void (*body)(struct channel *parent, void *argument), void *argument,
 		 struct error *error)
@@ -143,10 +150,7 @@ bool child_start(struct child *child, enum child_kind kind,
 	pid_t pid = -1;
 
 	fflush(NULL);
-	if ((kind == CHILD_PROGRAM
-		     ? pipe2(line, O_CLOEXEC)
-		     : socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, line)) == 0 &&
-	    pipe2(log, O_CLOEXEC) == 0)
+	if (make_channel(kind, line) && pipe2(log, O_CLOEXEC) == 0)
 		pid = fork();
 	if (pid == 0) {
 		leave_parent(parent, leads_group);

@@ -14,7 +14,6 @@
 
 /* A script may start the writer of a named pipe after its reader. */
 static const double writer_seconds = 3;
-static const char utf8_mark[] = "\xef\xbb\xbf";
 static double deadline = INFINITY;
 
 void intake_limit_wait(double seconds)
@@ -61,8 +60,7 @@ static ssize_t fail(const struct intake *intake, const char *why, struct error *
 	return -1;
 }
 
-/* A pipe reads as ended both before its first writer and after its last. Only poll() tells which.
- */
+/* A pipe reads as ended both before its first writer and after its last. poll() tells which. */
 static ssize_t read_bytes(struct intake *intake, char *room, size_t size, struct error *error)
 {
 	bool was_awaited = false;
@@ -116,7 +114,7 @@ static ssize_t read_wide(struct intake *intake, char *room, size_t size, struct 
 
 static ssize_t read_first(struct intake *intake, char *room, size_t size, struct error *error)
 {
-	const size_t mark = strlen(utf8_mark);
+	const size_t mark = strlen(BYTE_ORDER_MARK);
 	const size_t most = size < sizeof(intake->wide) ? size : sizeof(intake->wide);
 	ssize_t got = read_bytes(intake, room, most, error);
 
@@ -130,7 +128,7 @@ static ssize_t read_first(struct intake *intake, char *room, size_t size, struct
 		memcpy(intake->wide, room, intake->wide_bytes);
 		return read_wide(intake, room, size, error);
 	}
-	if (got < (ssize_t)mark || memcmp(room, utf8_mark, mark) != 0)
+	if (got < (ssize_t)mark || memcmp(room, BYTE_ORDER_MARK, mark) != 0)
 		return got;
 	got -= (ssize_t)mark;
 	memmove(room, room + mark, (size_t)got);

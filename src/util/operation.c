@@ -70,8 +70,8 @@ bool operation_sample(bool (*step)(void *user, struct fault *fault), void *user,
 	for (int i = 0; i < WARM_UP_STEPS; i++)
 		if (!step(user, fault))
 			return false;
-	deadline =
-		now() + json_get_number(request, "seconds"); /* NAN, and never reached, if unset */
+	/* NAN, and so never reached, if the request has none. */
+	deadline = now() + json_get_number(request, "seconds");
 	while (times.count < wanted && !(now() > deadline)) {
 		const double start = now();
 

@@ -9,15 +9,24 @@ enum {
 	LONGEST_WORD = 23
 };
 
+/* A word too long for prose, or one as long as a token that holds more than a name does. */
+static bool may_be_token(const char *word, size_t length)
+{
+	const bool is_plain = strspn(word, "abcdefghijklmnopqrstuvwxyz_-.") >= length;
+
+	return length > LONGEST_WORD || (length >= SHORTEST_TOKEN && !is_plain);
+}
+
 bool may_be_secret(const char *text)
 {
-	for (const char *c = text; *c; c += *c != '\0') {
-		const size_t length = strcspn(c, " \t,/");
+	static const char separators[] = " \t,/";
 
-		if (length > LONGEST_WORD || (length >= SHORTEST_TOKEN &&
-					      strspn(c, "abcdefghijklmnopqrstuvwxyz_-.") < length))
+	for (const char *word = text; *word; word += strspn(word, separators)) {
+		const size_t length = strcspn(word, separators);
+
+		if (may_be_token(word, length))
 			return true;
-		c += length;
+		word += length;
 	}
 	return contains(text, "://") || contains(text, "@");
 }

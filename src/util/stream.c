@@ -11,8 +11,6 @@ enum {
 	TEXT_HEAD_BYTES = 64
 };
 
-static const char byte_order_mark[] = "\xef\xbb\xbf";
-
 /* Returns whether the new bytes start as text. */
 static bool fill(struct stream *stream)
 {
@@ -112,11 +110,11 @@ char *stream_line(struct stream *stream)
 /* Files that were joined keep theirs. */
 static bool skip_mark(struct stream *stream)
 {
-	const size_t length = strlen(byte_order_mark);
+	const size_t length = strlen(BYTE_ORDER_MARK);
 
-	if (*stream->at == *byte_order_mark && (size_t)(stream->end - stream->at) < length)
+	if (*stream->at == BYTE_ORDER_MARK[0] && (size_t)(stream->end - stream->at) < length)
 		fill(stream);
-	if (!starts_with(stream->at, byte_order_mark))
+	if (!starts_with(stream->at, BYTE_ORDER_MARK))
 		return false;
 	stream->at += length;
 	return true;

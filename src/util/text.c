@@ -7,6 +7,11 @@
 #include <string.h>
 #include <strings.h>
 
+enum {
+	MOST_SLIPS = 2,
+	MOST_CHOICES_SHOWN = 12
+};
+
 static const char no_break_space[] = "\xc2\xa0";
 
 bool same(const char *a, const char *b)
@@ -174,6 +179,7 @@ static size_t sequence_length(const unsigned char *c)
 
 static const char *cleaned(const char *text, bool keep_controls)
 {
+	static const char replacement[] = "\ufffd";
 	const unsigned char *c = (const unsigned char *)text;
 	char *clean = NULL;
 	char *end = NULL;
@@ -183,9 +189,9 @@ static const char *cleaned(const char *text, bool keep_controls)
 		const char *substitute;
 
 		length = sequence_length(c);
-		substitute = !length ? "\xef\xbf\xbd" : control && !keep_controls ? " " : NULL;
+		substitute = !length ? replacement : control && !keep_controls ? " " : NULL;
 		if (substitute && !clean) {
-			clean = keep(strlen(text) + 1, 3);
+			clean = keep(strlen(text) + 1, strlen(replacement));
 			end = mempcpy(clean, text, (size_t)((const char *)c - text));
 		}
 		if (clean)
@@ -330,9 +336,9 @@ const char *suggest(const char *word, struct strings known)
 	}
 	if (!nearest)
 		return "there are none to choose from";
-	if (least <= 2 || known.count == 1)
+	if (least <= MOST_SLIPS || known.count == 1)
 		return fmt("did you mean '%s'?", nearest);
-	if (known.count > 12)
+	if (known.count > MOST_CHOICES_SHOWN)
 		return fmt("the nearest is '%s'", nearest);
 	return fmt("the nearest is '%s', of %s", nearest, join_prose(known, "and"));
 }

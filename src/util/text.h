@@ -6,6 +6,8 @@
 
 #include "util/keep.h"
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf" /* UTF-8's */
+
 struct strings {
 	LIST(const char *)
 };

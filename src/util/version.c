@@ -40,6 +40,11 @@ bool version_is_of(const char *version, const char *family)
 	return wanted.count && parts.count >= wanted.count && !compare(parts, wanted);
 }
 
+const char *cuda_release_text(int release)
+{
+	return fmt("%d.%d", release / 1000, release % 1000 / 10);
+}
+
 const char *nccl_release_text(int release)
 {
 	return fmt("%d.%d.%d", release / 10000, release / 100 % 100, release % 100);

@@ -7,5 +7,7 @@
 bool version_before(const char *version, const char *other);
 /* Whether it starts with all parts of `family`: 550.90.07 is of 550 and 550.90, and not of 55. */
 bool version_is_of(const char *version, const char *family);
+/* "12.4" for 12040. */
+const char *cuda_release_text(int release);
 /* "2.21.5" for 22105, as NCCL numbers its releases. */
 const char *nccl_release_text(int release);

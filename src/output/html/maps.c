@@ -68,11 +68,6 @@ static struct heat_map pair_map(struct results results)
 	return map;
 }
 
-static const char *pair_key(const struct result *result)
-{
-	return printable(fmt("%s\t%s", result->host, result->check));
-}
-
 static bool has_pair(const struct result *result)
 {
 	EACH(metric, result->metrics)
@@ -92,7 +87,7 @@ void html_pair_maps(FILE *out, struct result_groups hosts)
 		EACH(result, *results)
 			if (has_pair(result) && !tag_find(result->details, "across"))
 				*PUSH(with_pairs) = *result;
-	maps = results_grouped(with_pairs, pair_key);
+	maps = results_grouped(with_pairs, result_check_key);
 	EACH(results, maps) {
 		struct heat_map map;
 
