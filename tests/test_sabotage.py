@@ -184,6 +184,14 @@ class Deep(Sabotage):
         return check["name"] in ("memory", "compute", "copy", "alltoallv", "broadcast")
 
 
+class Polling(MachineCase):
+    def test_a_failed_poll_is_reported_at_once_and_not_taken_for_a_silent_peer(self):
+        trial = Trial(self.machine(count=2).entered([]), "rdma", "fail 1 ibv_poll_cq")
+        self.assertEqual([(result["subject"], result["message"]) for result in trial.run.select(status="fail")],
+                         [(port, "ibv_poll_cq failed") for port in ("mlx5_0:1", "mlx5_1:1")])
+        self.assertEqual(trial.calls["ibv_poll_cq"], 1)
+
+
 class Cluster(ClusterCase):
     """The second of three nodes passes its own checks, and is struck on the paths between nodes."""
     CHECKS = ("rdma", "latency", "all_reduce")

@@ -47,6 +47,11 @@ static bool post(struct endpoint *endpoint, struct connection *connection, size_
 	return !number || verbs_failed("ibv_post_send", number, fault);
 }
 
+static bool poll_failed(struct fault *fault)
+{
+	return fault_set(fault, FAULT_DEVICE, "ibv_poll_cq failed");
+}
+
 /* Waits for completions and returns how many came: 0 at the deadline, negative if polling fails. */
 static int collect(struct endpoint *endpoint, struct ibv_wc *done, double deadline)
 {
@@ -71,7 +76,7 @@ static int complete(struct endpoint *endpoint, size_t size, struct fault *fault)
 	int count = collect(endpoint, done, now() + seconds);
 
 	if (count < 0)
-		return fault_set(fault, FAULT_DEVICE, "ibv_poll_cq failed");
+		return poll_failed(fault);
 	if (count == 0)
 		return fault_set(fault, FAULT_STALLED, "no %s completed in %.2g s", kind, seconds);
 	for (int i = 0; i < count; i++)
@@ -100,6 +105,8 @@ bool rdma_ping(const json_t *request, json_t *reply, struct fault *fault)
 	}
 	for (double deadline = now() + ping_seconds; waiting > 0 && count > 0; waiting -= count) {
 		count = collect(endpoint, done, deadline);
+		if (count < 0)
+			return poll_failed(fault);
 		for (int i = 0; i < count; i++)
 			json_array_set_new(reached, done[i].wr_id,
 					   json_boolean(done[i].status == IBV_WC_SUCCESS));
