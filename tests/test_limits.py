@@ -1,4 +1,5 @@
 """Inputs past the limits of docs/limits.md, under a cap on memory and on processor time."""
+import json
 import os
 import resource
 import subprocess
@@ -105,6 +106,20 @@ class Limits(Case):
         self.file("checks.d/fans", "#!/bin/sh\necho OK", 0o755)
         self.file("input", f"[fans {numbered('q{}=1 ', 90000)}]")
         self.assert_refused(f"{THRESHOLDS} --checks-dir checks.d", "32 qualifiers")
+
+    def test_a_report_is_written_whole_or_not_at_all_when_memory_runs_out(self):
+        results = [{"check": "probe", "subject": f"s{i}", "status": "fail", "message": '"' * 3000} for i in range(1000)]
+        report = self.file("large.json", json.dumps({"schema": 1, "host": "n1", "results": results}))
+        scarce = {"ASAN_OPTIONS": "max_allocation_size_mb=4:allocator_may_return_null=1"}
+
+        def cap():
+            if not self.is_sanitized:
+                resource.setrlimit(resource.RLIMIT_DATA, (16 << 20, 16 << 20))
+
+        for form in "json", "junit":
+            run = self.execute([FABCHECK, "judge", report, "--format", form], scarce, preexec_fn=cap)
+            self.assertEqual((run.code, run.stdout[:80]), (3, ""))
+            self.assertIn("fabcheck: out of memory", run.stderr)
 
     def test_slurm_s_files(self):
         """The hook alone reads them, and only under a Slurm that has taken them too."""

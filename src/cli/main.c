@@ -110,6 +110,7 @@ int main(int argc, char **argv)
 	enum exit_code code;
 
 	hold_standard_streams();
+	json_insist_on_memory();
 	/* JSON frees small blocks by the million, and glibc's fast bins only put off the work. */
 	mallopt(M_MXFAST, 0);
 	/* Slurm passes no arguments, so its hook is a link to this program. */

@@ -6,7 +6,7 @@
 struct capture {
 	FILE *out;
 	char *text;
-	size_t size;
+	size_t size, room;
 };
 
 /* Neither fails: memory that runs out ends the program. */

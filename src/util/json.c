@@ -88,6 +88,20 @@ bool json_get_flag(const json_t *object, const char *key)
 	return json_is_true(json_object_get(object, key));
 }
 
+static void *allocate(size_t size)
+{
+	void *memory = malloc(size);
+
+	if (!memory)
+		out_of_memory();
+	return memory;
+}
+
+void json_insist_on_memory(void)
+{
+	json_set_alloc_funcs(allocate, free);
+}
+
 const char *json_format(const json_t *value, size_t flags)
 {
 	char *text = json_dumps(value, flags | JSON_REAL_PRECISION(SIGNIFICANT_DIGITS));

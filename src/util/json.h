@@ -30,6 +30,9 @@ double json_get_number(const json_t *object, const char *key);
 json_int_t json_get_integer(const json_t *object, const char *key);
 bool json_get_flag(const json_t *object, const char *key);
 
+/* From now on, memory that runs out ends the program. jansson would leave values out. */
+void json_insist_on_memory(void);
+
 /* A kept copy of the serialised value, with a final newline. */
 const char *json_format(const json_t *value, size_t flags);
 
