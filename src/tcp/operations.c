@@ -131,6 +131,8 @@ static bool stream(int fd, double seconds, json_t *reply, struct fault *fault)
 		is_well = is_well && send(fd, chunk, sizeof(chunk), MSG_NOSIGNAL) > 0;
 	while (is_well && now() - start < seconds);
 	if (!is_well || shutdown(fd, SHUT_WR) != 0 || !get(fd, &received, sizeof(received))) {
+		if (errno != EAGAIN)
+			return failed("send a stream", fault);
 		failed("send full packets, although small ones pass", fault);
 		return fault_advise(fault, "give both nodes and the switches between them one MTU");
 	}
