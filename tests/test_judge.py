@@ -147,6 +147,11 @@ class Judge(Saved, MonitoredCase):
                 self.assertEqual((run.code, run.stderr), (1, ""))
                 self.assertEqual((run.report["inventory"]["good"], run.report["inventory"]["bad"]), (["n2"], ["n1"]))
 
+    def test_a_baseline_takes_labelled_reports_and_a_log_beside_them(self):
+        report = json.dumps(json.loads(self.saved("n2", speed(80)).read_text()))
+        limits = self.baseline(self.file("job.out", f"n2: {report}\n{Nccl().text()}"))
+        self.assertRegex(limits, "(?s)(?=.*speed.min)(?=.*busbw.min)")
+
     def test_a_folders_log_that_only_looks_like_a_report_is_left_out(self):
         self.saved("n1", speed(1))
         for text in 'INFO loaded "schema" v2', 'step {"duration_s": 3}', 'killed\n{\n "schema": 1,':

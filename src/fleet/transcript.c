@@ -199,5 +199,6 @@ bool transcript_read(struct stream *stream, struct reports *reports, struct stra
 					   fmt("%s:%zu", stream->path, (*speaker)->first_line));
 		free((*speaker)->text);
 	}
+	map_clear(&transcript.by_label);
 	return is_read;
 }

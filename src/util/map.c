@@ -44,3 +44,15 @@ void *map_room(struct map *map, const char *key, size_t size)
 		map_put(map, key, value = keep(1, size));
 	return value;
 }
+
+static void leave_kept(void *pair)
+{
+	(void)pair;
+}
+
+void map_clear(struct map *map)
+{
+	if (map->root)
+		tdestroy(*map->root, leave_kept);
+	map->root = NULL;
+}
