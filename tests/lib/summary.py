@@ -54,17 +54,22 @@ def run_one(name):
     return counts
 
 
+def kind_of(name):
+    return "guest" if name.endswith("_vm") else "real" if "_real_" in name else "plain"
+
+
 def main(names):
     total = Counter()
     if names[:1] == ["--failed"]:
         total, names = Counter(failed=int(names[1])), names[2:]
     names = names or [*sorted(path.stem for path in (SOURCE / "tests").glob("test_*.py")),
                       *sorted(f"unit/{path.stem}" for path in (SOURCE / "tests/unit").glob("test_*.c"))]
-    # Other tests spend much of their time waiting, but a guest's devices need a whole processor.
+    # Most tests spend much of their time waiting. A guest's devices need a whole processor, and
+    # fabcheck leaves a real GPU alone while another suite is on it.
     processors = len(os.sched_getaffinity(0))
-    for lanes, in_guest in (processors + 1, False), (processors, True):
+    for kind, lanes in {"plain": processors + 1, "guest": processors, "real": 1}.items():
         with ThreadPoolExecutor(lanes) as pool:
-            total = sum(pool.map(run_one, [name for name in names if name.endswith("_vm") == in_guest]), total)
+            total = sum(pool.map(run_one, [name for name in names if kind_of(name) == kind]), total)
     print(f"{total['passed']} passed, {total['failed']} failed"
           + (f", {total['skipped']} skipped" if total["skipped"] else ""))
     return 1 if total["failed"] else 0
