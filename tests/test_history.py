@@ -100,6 +100,12 @@ class Drift(MonitoredCase):
         self.assert_trouble(self.after([100, 120, 80, 110], rate(60)), 0)
         self.assert_trouble(self.after([], rate(70)), 0)
 
+    def test_a_software_device_follows_the_processors_load_and_does_not_drift(self):
+        for device, trouble in ("software", []), ("hardware", [("probe", "warn", "part")]):
+            for _ in range(5):
+                self.after([], rate(100, device=device))
+            self.assert_trouble(self.after([], rate(55, device=device)), 0, *trouble)
+
     def test_a_latency_that_falls_is_good_news(self):
         self.assert_trouble(self.after([100] * 5, rate(10, "us"), unit="us"), 0)
 

@@ -21,10 +21,12 @@ enum {
 static const double least_drop = 0.10;
 static const double deviations = 4;
 
+/* A software device's figures follow the processor's load. */
 static bool can_drift(const struct result *result, const struct metric *metric)
 {
 	return (result->status == STATUS_PASS || result->status == STATUS_WARN) &&
-	       metric->value > 0 && metric_is_rate(metric);
+	       metric->value > 0 && metric_is_rate(metric) &&
+	       !same(tag_text_or(metric->conditions, "device", NULL), "software");
 }
 
 bool drift_applies(const struct report *report)
