@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "result/encoding.h"
+#include "util/buffer.h"
 #include "util/label.h"
 #include "util/map.h"
 
@@ -15,8 +16,8 @@ enum {
 
 /* The JSON under one label. The lines of several come interleaved. */
 struct speaker {
-	char *text;
-	size_t size, room, members, first_line;
+	struct buffer json;
+	size_t members, first_line;
 	/* The value that it is in the middle of: where it starts in the text, and in the file. */
 	bool is_open;
 	size_t start, start_line, lines;
@@ -50,9 +51,9 @@ static void count_strays(struct strays *strays, size_t first, size_t count)
 /* Other programs print braces too. */
 static void end_value(struct transcript *transcript, struct speaker *speaker)
 {
-	if (speaker->is_open && !is_of_report(speaker->text + speaker->start)) {
-		speaker->size = speaker->start;
-		speaker->text[speaker->size] = '\0';
+	if (speaker->is_open && !is_of_report(speaker->json.text + speaker->start)) {
+		speaker->json.size = speaker->start;
+		speaker->json.text[speaker->json.size] = '\0';
 		count_strays(transcript->strays, speaker->start_line, speaker->lines);
 	}
 	speaker->is_open = false;
@@ -61,9 +62,9 @@ static void end_value(struct transcript *transcript, struct speaker *speaker)
 static void begin_value(struct transcript *transcript, struct speaker *speaker, size_t line)
 {
 	end_value(transcript, speaker);
-	speaker->first_line = speaker->size ? speaker->first_line : line;
+	speaker->first_line = speaker->json.size ? speaker->first_line : line;
 	speaker->is_open = true;
-	speaker->start = speaker->size;
+	speaker->start = speaker->json.size;
 	speaker->start_line = line;
 	speaker->lines = 0;
 }
@@ -99,24 +100,17 @@ static void append(struct speaker *speaker, const char *piece)
 {
 	const size_t length = strlen(piece);
 
-	if (speaker->size + length >= speaker->room) {
-		speaker->room += speaker->room / 2 + length + 1;
-		speaker->text = realloc(speaker->text, speaker->room);
-	}
-	if (!speaker->text)
-		out_of_memory();
-	memcpy(speaker->text + speaker->size, piece, length + 1);
-	speaker->size += length;
+	buffer_add(&speaker->json, piece, length);
 	speaker->members += json_count_members(piece, length);
 }
 
 static bool ends_in_brace(const struct speaker *speaker)
 {
-	size_t end = speaker->size;
+	size_t end = speaker->json.size;
 
-	while (end && strchr(" \t", speaker->text[end - 1]))
+	while (end && strchr(" \t", speaker->json.text[end - 1]))
 		end--;
-	return end && speaker->text[end - 1] == '}';
+	return end && speaker->json.text[end - 1] == '}';
 }
 
 /* Each keeps its number. */
@@ -166,10 +160,10 @@ static bool sort_lines(struct stream *stream, struct transcript *transcript, str
 static bool add_reports(const struct speaker *speaker, struct reports *reports, size_t most,
 			struct error *error)
 {
-	const char *const end = speaker->text + speaker->size;
+	const char *const end = speaker->json.text + speaker->json.size;
 	json_error_t flaw;
 
-	for (const char *at = speaker->text; at[strspn(at, " \t")]; at += flaw.position) {
+	for (const char *at = speaker->json.text; at[strspn(at, " \t")]; at += flaw.position) {
 		json_auto_t *json =
 			json_loadb(at, (size_t)(end - at), JSON_DISABLE_EOF_CHECK, &flaw);
 		struct report report;
@@ -197,7 +191,7 @@ bool transcript_read(struct stream *stream, struct reports *reports, struct stra
 		if (is_read && !add_reports(*speaker, reports, most, error))
 			is_read = error_at(error,
 					   fmt("%s:%zu", stream->path, (*speaker)->first_line));
-		free((*speaker)->text);
+		free((*speaker)->json.text);
 	}
 	map_clear(&transcript.by_label);
 	return is_read;

@@ -37,7 +37,7 @@ static void finish(struct reader *reader, struct draft *draft)
 	struct perftest_run *run = draft->run;
 
 	draft->run = NULL;
-	if (!(draft->row.size >= 1 && draft->row.size < 1e15))
+	if (!(draft->row.size >= 1 && draft->row.size < READER_MAX_SIZE))
 		return;
 	for (enum perftest_column column = 0; column < COLUMN_COUNT; column++)
 		run->places[column] = !isnan(draft->row.values[column]);

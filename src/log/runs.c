@@ -5,15 +5,8 @@
 #include <string.h>
 
 #include "log/reader.h"
+#include "util/buffer.h"
 #include "util/hostlist.h"
-
-static void *resized(void *memory, size_t bytes)
-{
-	memory = realloc(memory, bytes);
-	if (!memory)
-		out_of_memory();
-	return memory;
-}
 
 void *run_open(struct reader *reader, enum tool tool, const char *label, size_t size,
 	       void (*conclude)(struct reader *, struct run *))

@@ -3,10 +3,11 @@
 
 #include <stdio.h>
 
+#include "util/buffer.h"
+
 struct capture {
 	FILE *out;
-	char *text;
-	size_t size, room;
+	struct buffer printed;
 };
 
 /* Neither fails: memory that runs out ends the program. */

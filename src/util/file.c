@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "util/buffer.h"
 #include "util/intake.h"
 #include "util/trust.h"
 
@@ -30,9 +31,7 @@ static bool read_whole(struct intake *intake, size_t limit, bool may_have_zeros,
 
 		if (room - *size < INTAKE_LEAST_ROOM) {
 			room = (room < limit / 2 ? 2 * room : limit) + FIRST_READ_BYTES;
-			*buffer = realloc(*buffer, room);
-			if (!*buffer)
-				out_of_memory();
+			*buffer = resized(*buffer, room);
 		}
 		got = intake_read(intake, *buffer + *size, room - *size, error);
 		if (got <= 0)
